@@ -1,0 +1,74 @@
+version: "2"
+
+run:
+  tests: true
+  build-tags: [redis, browser, nginx, node]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nolintlint
+    - revive
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - usetesting
+    - wastedassign
+  settings:
+    errcheck:
+      exclude-functions:
+        # A peer that has gone away cannot be told so.
+        - (net/http.ResponseWriter).Write
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        servers-stay-out-of-libraries:
+          files: ["!**/cmd/**", "!$test", "!**/upstream/demo/**", "!**/upstream/sidecar/**"]
+          deny:
+            - {pkg: github-backup-mcp/upstream/sidecar, desc: only cmd and tests may import the sidecar}
+            - {pkg: github-backup-mcp/upstream/demo, desc: only cmd and tests may import the stand-ins}
+        no-database:
+          deny:
+            - {pkg: database/sql, desc: no part of this project talks to the database}
+        gateway:
+          files: ["${base-path}/gateway/**", "!$test"]
+          deny:
+            - {pkg: archive, desc: the gateway never opens an archive}
+            - {pkg: compress, desc: the gateway never opens an archive}
+            - {pkg: github.com/klauspost/compress, desc: the gateway never opens an archive}
+            - {pkg: os/exec, desc: the gateway runs no programs}
+        policy:
+          files: ["${base-path}/policy/**", "!$test"]
+          deny:
+            - {pkg: github-backup-mcp/gateway, desc: policy may import only redact}
+            - {pkg: github-backup-mcp/upstream, desc: policy may import only redact}
+            - {pkg: github-backup-mcp/openapi, desc: policy may import only redact}
+        upstream:
+          files: ["${base-path}/upstream/**", "!$test"]
+          deny:
+            - {pkg: github-backup-mcp/gateway, desc: upstream may import only openapi}
+            - {pkg: github-backup-mcp/policy, desc: upstream may import only openapi}
+            - {pkg: github-backup-mcp/redact, desc: upstream may import only openapi}
+        standard-library-only:
+          files: ["${base-path}/redact/**", "${base-path}/openapi/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+  exclusions:
+    presets: [std-error-handling]
+
+formatters:
+  enable: [gofmt, goimports]
+  settings:
+    goimports:
+      local-prefixes: [github-backup-mcp]

@@ -1,0 +1,154 @@
+// Package setting reads the environment of both programs. It collects every
+// bad value, so that one failed start names all that must be mended.
+package setting
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	textunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// Env reads variables. Blank ones count as unset. The zero Env is ready to use.
+type Env struct {
+	errs    []error
+	secrets []string
+}
+
+// Err joins the faults found so far.
+func (e *Env) Err() error { return errors.Join(e.errs...) }
+
+// Secrets returns every value that Secret has read, for the redactor.
+func (e *Env) Secrets() []string { return e.secrets }
+
+// Fail records a fault in the setting called name.
+func (e *Env) Fail(name, format string, args ...any) {
+	e.errs = append(e.errs, fmt.Errorf("%s: %s", name, fmt.Sprintf(format, args...)))
+}
+
+// String returns the variable without surrounding space, or fallback.
+func (*Env) String(name, fallback string) string {
+	if v := strings.TrimSpace(os.Getenv(name)); v != "" {
+		return v
+	}
+	return fallback
+}
+
+// List splits the variable at commas and spaces.
+func (e *Env) List(name string) []string {
+	return strings.FieldsFunc(e.String(name, ""), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
+}
+
+// Secret returns the variable, or the text of the file that NAME_FILE names.
+func (e *Env) Secret(name string) string {
+	value := e.String(name, "")
+	if path := e.String(name+"_FILE", ""); path != "" {
+		text, err := ReadText(path)
+		text = strings.TrimSpace(text)
+		switch {
+		case value != "":
+			e.Fail(name, "%s_FILE is set too; keep one of them", name)
+		case err != nil:
+			e.Fail(name+"_FILE", "%v", err)
+		case text == "":
+			e.Fail(name+"_FILE", "%s is empty", path)
+		default:
+			value = text
+		}
+	}
+	if strings.ContainsFunc(value, unicode.IsControl) {
+		e.Fail(name, "holds a line break or control character; a secret is one line of text")
+	}
+	if value != "" {
+		e.secrets = append(e.secrets, value)
+	}
+	return value
+}
+
+// Int returns a whole number from least to most.
+func (e *Env) Int(name string, fallback, least, most int) int {
+	v := e.String(name, strconv.Itoa(fallback))
+	n, err := strconv.Atoi(v)
+	if err != nil || n < least || n > most {
+		e.Fail(name, "%q is not a whole number from %d to %d", v, least, most)
+	}
+	return n
+}
+
+// Duration returns a length of time no shorter than least.
+func (e *Env) Duration(name string, fallback, least time.Duration) time.Duration {
+	v := e.String(name, fallback.String())
+	d, err := time.ParseDuration(v)
+	if err != nil || d < least {
+		e.Fail(name, "%q is not a duration of %s or more; write it like 30s, 10m or 48h", v, least)
+	}
+	return d
+}
+
+// Bool returns a switch that is off unless set. An unclear value is a fault.
+func (e *Env) Bool(name string) bool {
+	v := strings.ToLower(e.String(name, "off"))
+	on := slices.Contains([]string{"on", "true", "yes", "1"}, v)
+	if !on && !slices.Contains([]string{"off", "false", "no", "0"}, v) {
+		e.Fail(name, "%q is neither on nor off; use true or false", v)
+	}
+	return on
+}
+
+// BaseURL returns an http or https URL without its trailing slash.
+func (e *Env) BaseURL(name, fallback string) string {
+	v := e.String(name, fallback)
+	if v == "" {
+		return ""
+	}
+	// The messages leave the value out, since it may hold a password.
+	switch u, err := url.Parse(v); {
+	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
+		e.Fail(name, "is not an http or https URL; write it like http://localhost:8080")
+	case u.User != nil || strings.ContainsAny(v, "?#"):
+		e.Fail(name, "must not have a user, password, query or fragment")
+	default:
+		return strings.TrimRight(u.String(), "/")
+	}
+	return ""
+}
+
+// LogLevel returns LOG_LEVEL.
+func (e *Env) LogLevel() slog.Level {
+	v := strings.ToLower(e.String("LOG_LEVEL", "info"))
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(strings.Replace(v, "warning", "warn", 1))); err != nil {
+		e.Fail("LOG_LEVEL", "%q is not debug, info, warn or error", v)
+	}
+	return level
+}
+
+// StateDir returns the variable, else the folder called program in the user's
+// config directory, else "" for a user without a home.
+func (e *Env) StateDir(name, program string) string {
+	config, err := os.UserConfigDir()
+	if err != nil {
+		return e.String(name, "")
+	}
+	return e.String(name, filepath.Join(config, program))
+}
+
+// ReadText reads a file that a person saved, obeying its byte-order mark.
+func ReadText(path string) (string, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return "", err
+	}
+	text, _, err := transform.String(textunicode.BOMOverride(transform.Nop), string(data))
+	return text, err
+}
