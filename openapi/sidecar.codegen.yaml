@@ -1,0 +1,10 @@
+package: openapi
+output: sidecar.gen.go
+generate:
+  models: true
+output-options:
+  name-normalizer: ToCamelCaseWithInitialisms
+  additional-initialisms: [SHA256]
+  # Schemas only: no types for the parameters of operations.
+  exclude-tags: [sidecar]
+  skip-prune: true

@@ -1,0 +1,338 @@
+openapi: 3.0.3
+info:
+  title: Archives and run requests
+  version: "1"
+  description: |
+    Routes for reading the worker's archives and for asking it to run.
+    github-backup-sidecar serves them, and the Backend may adopt them.
+
+    Every error that a caller should read is a 4xx, because the gateway hides
+    the text of a 5xx and counts it against its breaker. No message holds a
+    path of the host. A route that is not served answers 404 or 405 with any
+    code but `not_found`. A list is never null.
+servers:
+  - url: http://127.0.0.1:8091
+security:
+  - assertion: []
+
+paths:
+  /health:
+    get:
+      operationId: health
+      tags: [sidecar]
+      summary: Say that the server is up
+      security: []
+      responses:
+        "200":
+          description: The server is up.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SidecarHealth"}}}
+
+  /api/archives:
+    get:
+      operationId: listArchives
+      tags: [sidecar]
+      summary: List every archive, without reading any
+      responses:
+        "200":
+          description: The archives, sorted by name.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ArchiveList"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/archive-lookup:
+    get:
+      operationId: lookUpArchive
+      tags: [sidecar]
+      summary: Find the archive of a repository
+      description: |
+        Tries `<owner>__<repo>.bundle` and `<owner>__<repo>.tar.gz` in lower
+        case, then `<repo>.tar.gz` as typed, then that name in any case if
+        exactly one file has it. A bare name takes the last two steps only.
+      parameters:
+        - {name: repo, in: query, required: true, description: "`owner/name` or a bare name, in the case typed.", schema: {type: string}}
+      responses:
+        "200":
+          description: The first match.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ArchiveMatch"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/archives/{name}/verify:
+    get:
+      operationId: verifyArchive
+      tags: [sidecar]
+      summary: Read a whole archive and check it
+      description: Damage, or a checksum other than the recorded one, is `integrity_failed`.
+      parameters:
+        - $ref: "#/components/parameters/ArchiveName"
+        - $ref: "#/components/parameters/ArchiveVersion"
+      responses:
+        "200":
+          description: Every check that was made has passed.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Verification"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/archives/{name}/files:
+    get:
+      operationId: listArchiveFiles
+      tags: [sidecar]
+      summary: List a page of an archive's entries
+      parameters:
+        - $ref: "#/components/parameters/ArchiveName"
+        - $ref: "#/components/parameters/ArchiveVersion"
+        - name: prefix
+          in: query
+          description: Keeps paths that start with this text; `src/` keeps what is inside that folder. A leading `./` is dropped.
+          schema: {type: string}
+        - {name: offset, in: query, schema: {type: integer, minimum: 0, default: 0}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
+      responses:
+        "200":
+          description: Entries in the byte order of their paths.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ArchiveFiles"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/archives/{name}/file:
+    get:
+      operationId: readArchiveFile
+      tags: [sidecar]
+      summary: Read one entry of an archive
+      description: A file over 10 MiB is `too_large`. Links are never followed, and a damaged archive yields nothing.
+      parameters:
+        - $ref: "#/components/parameters/ArchiveName"
+        - $ref: "#/components/parameters/ArchiveVersion"
+        - {name: path, in: query, required: true, description: The path as listed., schema: {type: string}}
+      responses:
+        "200":
+          description: The entry.
+          content: {application/json: {schema: {$ref: "#/components/schemas/ArchiveFile"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/disk:
+    get:
+      operationId: diskSpace
+      tags: [sidecar]
+      summary: Report the space on the disk that holds the archives
+      responses:
+        "200":
+          description: The space.
+          content: {application/json: {schema: {$ref: "#/components/schemas/DiskSpace"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/run-requests:
+    get:
+      operationId: listRunRequests
+      tags: [sidecar]
+      summary: List the pending requests and those claimed lately
+      responses:
+        "200":
+          description: The requests, newest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RunRequestList"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+    post:
+      operationId: requestRun
+      tags: [sidecar]
+      summary: Queue a request for a backup run
+      description: Each target has at most one pending request, and a repeat returns that one.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RunRequestInput"}}}
+      responses:
+        "200":
+          description: The request is on disk.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RunRequestReceipt"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+components:
+  securitySchemes:
+    assertion:
+      type: apiKey
+      in: header
+      name: X-Gateway-Assertion
+      description: An HS256 JWT, good for one request within 60 seconds, that names the audience, method, URI and the body's SHA-256.
+
+  parameters:
+    ArchiveName:
+      {name: name, in: path, required: true, description: The `name` of an archive., schema: {type: string}}
+    ArchiveVersion:
+      name: version
+      in: query
+      description: The `version` of the archive. If it no longer holds, the answer is `archive_changing`.
+      schema: {type: string}
+
+  responses:
+    SidecarRefusal:
+      description: |
+        400 `invalid_argument`, 401 `unauthorized`, 404 `not_found`, 408 `timeout`,
+        409 `archive_changing`, 413 `too_large`, 422 `integrity_failed`,
+        424 `not_configured`, 429 `rate_limited`, 500 `internal`, and
+        404 `unknown_route`.
+      headers:
+        Retry-After: {description: "Seconds to wait, sent with 429.", schema: {type: integer}}
+      content: {application/json: {schema: {$ref: "#/components/schemas/SidecarError"}}}
+
+  schemas:
+    Archive:
+      description: is one file in the archive folder.
+      type: object
+      required: [name, format, size_bytes, modified_at, version]
+      properties:
+        name: {type: string}
+        format: {type: string, enum: [bundle, tar.gz], x-go-type: string}
+        size_bytes: {type: integer, format: int64}
+        modified_at: {type: string, format: date-time}
+        version: {type: string, description: "is opaque, and changes whenever the file does."}
+
+    ArchiveList:
+      description: holds every archive.
+      type: object
+      required: [archives]
+      properties:
+        archives: {type: array, items: {$ref: "#/components/schemas/Archive"}}
+
+    ArchiveMatch:
+      description: is the archive of a repository, and the rule that found it.
+      type: object
+      required: [archive, resolved_by]
+      properties:
+        archive: {$ref: "#/components/schemas/Archive"}
+        resolved_by: {type: string, enum: [owner_bundle, owner_tar_gz, legacy_name, legacy_name_any_case], x-go-type: string}
+
+    Verification:
+      description: describes an archive that passed every check made.
+      type: object
+      required: [archive, sha256, refs, total_refs, pack_verified, not_checked]
+      properties:
+        archive: {$ref: "#/components/schemas/Archive"}
+        sha256: {type: string, description: is in lower-case hex.}
+        expected_sha256:
+          type: string
+          description: is the recorded checksum, if there is one. A Backend may take it from its own records.
+          x-go-type-skip-optional-pointer: true
+        refs:
+          type: array
+          description: are the first 1000 refs of a bundle. A tar.gz has none.
+          items: {$ref: "#/components/schemas/ArchiveRef"}
+        total_refs: {type: integer}
+        pack_verified: {type: boolean, description: says that git unpacked the bundle and found all that its refs need.}
+        not_checked:
+          type: array
+          description: has a sentence for each check that the format allows but that was left out.
+          items: {type: string}
+
+    ArchiveRef:
+      description: is a branch, tag or other ref in a bundle.
+      type: object
+      required: [name, object_id]
+      properties:
+        name: {type: string}
+        object_id: {type: string}
+
+    ArchiveEntry:
+      description: is a file, folder or link inside an archive.
+      type: object
+      required: [path, type, size_bytes]
+      properties:
+        path: {type: string, description: starts at the repository's root and has no trailing slash.}
+        type: {type: string, enum: [file, directory, symlink, hardlink, submodule, other], x-go-type: string}
+        size_bytes: {type: integer, format: int64, description: is 0 for all but files.}
+        link_target:
+          type: string
+          description: is where a link points, or the commit of a submodule.
+          x-go-type-skip-optional-pointer: true
+        path_escaped:
+          type: boolean
+          description: says that Path has %XX for bytes that a path cannot hold, such as a backslash or invalid UTF-8.
+          x-go-type-skip-optional-pointer: true
+
+    ArchiveFiles:
+      description: is a page of an archive's entries.
+      type: object
+      required: [archive, files, total_files]
+      properties:
+        archive: {$ref: "#/components/schemas/Archive"}
+        files: {type: array, items: {$ref: "#/components/schemas/ArchiveEntry"}}
+        total_files: {type: integer, description: "counts the entries of any type that match the prefix, on all pages."}
+        ref: {type: string, description: is the ref of a bundle that was read., x-go-type-skip-optional-pointer: true}
+        top_folder: {type: string, description: is the folder of a tar.gz that was left out of every path., x-go-type-skip-optional-pointer: true}
+
+    ArchiveFile:
+      description: is one entry with its content.
+      type: object
+      required: [archive, entry]
+      properties:
+        archive: {$ref: "#/components/schemas/Archive"}
+        entry: {$ref: "#/components/schemas/ArchiveEntry"}
+        ref: {type: string, description: is the ref of a bundle that was read., x-go-type-skip-optional-pointer: true}
+        content: {type: string, format: byte, description: is there only for the type file., x-go-type-skip-optional-pointer: true}
+
+    DiskSpace:
+      description: describes the disk that holds the archives.
+      type: object
+      required: [archive_path, total_disk_bytes, available_disk_bytes]
+      properties:
+        archive_path: {type: string}
+        total_disk_bytes: {type: integer, format: int64}
+        available_disk_bytes: {type: integer, format: int64}
+
+    RunRequestInput:
+      description: asks for a backup run.
+      type: object
+      required: [requested_by]
+      properties:
+        target_repo: {type: string, description: is a repository; none means all., x-go-type-skip-optional-pointer: true}
+        reason: {type: string, maxLength: 500, x-go-type-skip-optional-pointer: true}
+        requested_by: {type: string, minLength: 1, maxLength: 200}
+
+    RunRequest:
+      description: is a queued request for a backup run.
+      type: object
+      required: [id, status, requested_by, created_at]
+      properties:
+        id: {type: integer, format: int64, description: counts up from 1.}
+        status: {type: string, enum: [pending, claimed], x-go-type: string}
+        target_repo: {type: string, description: is in lower case; none means all., x-go-type-skip-optional-pointer: true}
+        reason: {type: string, x-go-type-skip-optional-pointer: true}
+        requested_by: {type: string}
+        created_at: {type: string, format: date-time}
+        claimed_at: {type: string, format: date-time}
+
+    RunRequestReceipt:
+      description: answers a RunRequestInput.
+      type: object
+      required: [request, already_queued]
+      properties:
+        request: {$ref: "#/components/schemas/RunRequest"}
+        already_queued: {type: boolean, description: says that Request was pending before this call.}
+        last_polled_at: {type: string, format: date-time, nullable: true, x-omitempty: true, description: is null or absent if nothing has ever polled the queue.}
+
+    RunRequestList:
+      description: is the state of the queue.
+      type: object
+      required: [requests]
+      properties:
+        requests: {type: array, items: {$ref: "#/components/schemas/RunRequest"}}
+        last_polled_at: {type: string, format: date-time, nullable: true, x-omitempty: true, description: is null or absent if nothing has ever polled the queue.}
+
+    SidecarHealth:
+      description: is the answer of a server that is up.
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, enum: [ok], x-go-type: string}
+
+    SidecarError:
+      description: is the body of every refusal.
+      type: object
+      required: [error]
+      properties:
+        error: {$ref: "#/components/schemas/SidecarErrorDetail"}
+
+    SidecarErrorDetail:
+      description: says what went wrong and what to do next.
+      type: object
+      required: [code, message]
+      properties:
+        code:
+          type: string
+          enum: [invalid_argument, unauthorized, not_found, timeout, archive_changing, too_large, integrity_failed, not_configured, rate_limited, internal, unknown_route]
+          x-go-type: string
+        message: {type: string}
