@@ -1,0 +1,251 @@
+// Package policy decides what a caller may do. Rules are plain data, read by
+// Parse, and Rules.Decide is a pure function of a Request. Package state,
+// below it, keeps the tokens, approvals and audit trail.
+package policy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// A Role is a ceiling on what a caller may do: no rule grants more.
+type Role string
+
+// The roles. Each may call the read tools.
+const (
+	Reader   Role = "reader"
+	Agent    Role = "agent"    // also asks for writes
+	Approver Role = "approver" // also decides on others' requests
+)
+
+// ParseRole reads a role's name, in any letter case.
+func ParseRole(s string) (Role, error) {
+	switch role := Role(strings.ToLower(strings.TrimSpace(s))); role {
+	case Reader, Agent, Approver:
+		return role, nil
+	}
+	return "", fmt.Errorf("unknown role %q: use reader, agent or approver", s)
+}
+
+func (r Role) permits(t Tool) bool {
+	return r == Agent || !t.Write && (r == Reader || r == Approver)
+}
+
+// A Decision says whose consent a call needs.
+type Decision string
+
+// The decisions, from the most lenient to the strictest.
+const (
+	Allow   Decision = "allow"
+	Confirm Decision = "confirm" // the caller's own side agrees
+	Approve Decision = "approve" // a second identity, an approver, agrees
+	Deny    Decision = "deny"
+)
+
+// strictness orders the decisions. It is negative for any other value.
+func (d Decision) strictness() int {
+	return slices.Index([]Decision{Allow, Confirm, Approve, Deny}, d)
+}
+
+// A Caller is an authenticated identity.
+type Caller struct {
+	ID   string // token:LABEL, oidc:SUBJECT, cli:USER, env or stdio
+	Role Role
+}
+
+// A Tool is what policy needs to know of a tool.
+type Tool struct {
+	Name    string
+	Write   bool
+	Consent bool  // Confirm and Approve may apply to it
+	Args    []Arg // includes "context" if the tool takes it
+}
+
+func (t Tool) arg(name string) (Arg, bool) {
+	i := slices.IndexFunc(t.Args, func(a Arg) bool { return a.Name == name })
+	if i < 0 {
+		return Arg{}, false
+	}
+	return t.Args[i], true
+}
+
+// An Arg is one argument of a tool.
+type Arg struct {
+	Name   string
+	Kind   ArgKind
+	Values []string // of an Enum; if set, Parse refuses a glob that fits none
+}
+
+// An ArgKind says how globs are matched against an argument.
+type ArgKind int
+
+// The kinds of argument. Leaving out a Text is giving an empty one; leaving
+// out any other kind asks for all its values.
+const (
+	Text ArgKind = iota
+	Enum         // matches in any letter case
+	Repo         // owner/name or a bare name, in any letter case
+	Path         // from a repository's root
+)
+
+// contextArg is the argument that require_context asks for.
+const contextArg = "context"
+
+// A Request is one call to decide.
+type Request struct {
+	Caller  Caller
+	Tool    Tool
+	Network bool              // it came over a network transport, not stdio
+	Args    map[string]string // normalised; those left out are absent
+	// Aliases are further repository names that lead to the same archive
+	// file. Each is decided in place of the Repo argument too.
+	Aliases []string
+}
+
+// A Verdict is a decision and its grounds.
+type Verdict struct {
+	Decision Decision
+	Line     int    // of the deciding rule; 0 if no rule decided
+	Reason   string // a sentence fit for the caller: it quotes no glob
+}
+
+// Rules are the rules of one file. They never change, so they are safe for
+// concurrent use. A nil *Rules holds no rules, which leaves the defaults.
+type Rules struct {
+	list []rule
+}
+
+type rule struct {
+	line           int
+	callers        []string               // globs; none means every caller
+	roles          []Role                 // none means every role
+	tools          map[string][]condition // each tool covered, and what its arguments must match
+	decision       Decision
+	requireContext bool
+
+	// Sentences are built once, so that deciding allocates nothing.
+	summary, whenSure, whenMaybe, whenNoContext string
+}
+
+func (r *Rules) all() []rule {
+	if r == nil {
+		return nil
+	}
+	return r.list
+}
+
+// Decide gives the strictest verdict among all the repositories that the
+// request may stand for.
+func (r *Rules) Decide(req Request) Verdict {
+	if !req.Caller.Role.permits(req.Tool) {
+		return Verdict{Decision: Deny, Reason: fmt.Sprintf("The role %q may not call %s.", req.Caller.Role, req.Tool.Name)}
+	}
+	verdict := r.walk(&req, repo{})
+	alsoAs := func(alias repo) {
+		if alias == (repo{}) {
+			return
+		}
+		if v := r.walk(&req, alias); v.Decision.strictness() > verdict.Decision.strictness() {
+			verdict = v
+		}
+	}
+	for _, arg := range req.Tool.Args {
+		if arg.Kind == Repo {
+			alsoAs(splitRepo(req.Args[arg.Name]).unflattened())
+		}
+	}
+	for _, alias := range req.Aliases {
+		alsoAs(splitRepo(alias))
+		alsoAs(splitRepo(alias).unflattened())
+	}
+	return verdict
+}
+
+// walk goes down the rules until one surely matches. Those that only may match
+// count too, so vagueness never earns a more lenient verdict. A non-zero alias
+// stands in for the Repo argument.
+func (r *Rules) walk(req *Request, alias repo) Verdict {
+	var doubtful Verdict
+	final := defaultVerdict(req)
+	rules := r.all()
+	for i := range rules {
+		rule := &rules[i]
+		m := rule.match(req, alias)
+		if m == no {
+			continue
+		}
+		v := rule.verdict(req, m)
+		if m == yes {
+			final = v
+			break
+		}
+		if v.Decision.strictness() > doubtful.Decision.strictness() {
+			doubtful = v
+		}
+	}
+	if doubtful.Decision.strictness() > final.Decision.strictness() {
+		return doubtful
+	}
+	return final
+}
+
+func defaultVerdict(req *Request) Verdict {
+	switch {
+	case !req.Tool.Write:
+		return Verdict{Decision: Allow, Reason: "Reads are allowed by default."}
+	case req.Network:
+		return Verdict{Decision: Approve, Reason: "Over the network, a write needs an approver's consent by default."}
+	default:
+		return Verdict{Decision: Confirm, Reason: "On stdio, a write needs the caller's confirmation by default."}
+	}
+}
+
+// MayCall is false only if every call of t by c would be denied.
+func (r *Rules) MayCall(c Caller, t Tool) bool {
+	if !c.Role.permits(t) {
+		return false
+	}
+	rules := r.all()
+	for i := range rules {
+		conditions, covered := rules[i].tools[t.Name]
+		switch {
+		case !covered || !rules[i].appliesTo(c):
+		case rules[i].decision != Deny:
+			return true
+		case !slices.ContainsFunc(conditions, condition.narrows):
+			return false
+		}
+	}
+	return true
+}
+
+func (r *rule) appliesTo(c Caller) bool {
+	if len(r.roles) > 0 && !slices.Contains(r.roles, c.Role) {
+		return false
+	}
+	return len(r.callers) == 0 || slices.ContainsFunc(r.callers, func(g string) bool { return callerMatches(g, c.ID) })
+}
+
+func (r *rule) match(req *Request, alias repo) match {
+	conditions, covered := r.tools[req.Tool.Name]
+	if !covered || !r.appliesTo(req.Caller) {
+		return no
+	}
+	m := yes
+	for _, c := range conditions {
+		m = min(m, c.match(req.Args[c.arg.Name], alias))
+	}
+	return m
+}
+
+func (r *rule) verdict(req *Request, m match) Verdict {
+	switch {
+	case r.requireContext && strings.TrimSpace(req.Args[contextArg]) == "":
+		return Verdict{Deny, r.line, r.whenNoContext}
+	case m == maybe:
+		return Verdict{r.decision, r.line, r.whenMaybe}
+	default:
+		return Verdict{r.decision, r.line, r.whenSure}
+	}
+}

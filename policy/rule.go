@@ -1,0 +1,160 @@
+package policy
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// rule reads one item of the rules list.
+func (p parser) rule(n *yaml.Node) (rule, error) {
+	r := rule{line: n.Line}
+	keys, err := p.mapping(n, "callers", "roles", "tools", "args", "decision", "require_context")
+	if err != nil {
+		return r, err
+	}
+	if keys["decision"] == nil {
+		return r, p.errorf(n, "the rule needs a decision: allow, confirm, approve or deny")
+	}
+	if r.decision = Decision(word(keys["decision"])); r.decision.strictness() < 0 {
+		return r, p.errorf(keys["decision"], "unknown decision %q: use allow, confirm, approve or deny", keys["decision"].Value)
+	}
+	if flag := keys["require_context"]; flag != nil {
+		r.requireContext = slices.Contains([]string{"true", "yes", "on"}, word(flag))
+		if !r.requireContext && !slices.Contains([]string{"false", "no", "off"}, word(flag)) {
+			return r, p.errorf(flag, "require_context must be true or false, not %q", flag.Value)
+		}
+		if r.requireContext && r.decision == Deny {
+			return r, p.errorf(flag, "require_context has no meaning in a rule that denies")
+		}
+	}
+	if err := p.each(keys["callers"], "callers", r.addCaller); err != nil {
+		return r, err
+	}
+	if err := p.each(keys["roles"], "roles", r.addRole); err != nil {
+		return r, err
+	}
+	var args map[string]*yaml.Node
+	if keys["args"] != nil {
+		if args, err = p.mapping(keys["args"], p.argNames()...); err != nil {
+			return r, err
+		}
+	}
+	if err := p.cover(&r, n, keys["tools"], args); err != nil {
+		return r, err
+	}
+	r.phrase(len(r.tools) == len(p.tools))
+	return r, nil
+}
+
+func (r *rule) addRole(typed string) error {
+	role, err := ParseRole(typed)
+	r.roles = append(r.roles, role)
+	return err
+}
+
+func (r *rule) addCaller(typed string) error {
+	kind, name, named := strings.Cut(typed, ":")
+	kind, name = strings.ToLower(kind), strings.TrimSpace(name)
+	switch {
+	case !named && (kind == "env" || kind == "stdio" || kind == "*"):
+		r.callers = append(r.callers, kind)
+	case kind == "token" && plainGlob(name),
+		(kind == "oidc" || kind == "cli") && name != "" && !strings.Contains(name, ", "):
+		r.callers = append(r.callers, kind+":"+name)
+	default:
+		return fmt.Errorf("unknown caller %q: use token:LABEL, oidc:SUBJECT, cli:USER, env or stdio", typed)
+	}
+	return nil
+}
+
+func (p parser) argNames() []string {
+	var names []string
+	for _, t := range p.tools {
+		for _, a := range t.Args {
+			names = append(names, a.Name)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// cover works out which tools the rule at n applies to, and its conditions on
+// the arguments of each.
+func (p parser) cover(r *rule, n, tools *yaml.Node, args map[string]*yaml.Node) error {
+	names := slices.Sorted(maps.Keys(args))
+	r.tools = map[string][]condition{}
+	if tools == nil && r.addTools("*", p.tools, names) != nil {
+		return p.errorf(n, "no tool takes all that this rule asks for: name the tools to see why")
+	}
+	if err := p.each(tools, "tools", func(g string) error { return r.addTools(g, p.tools, names) }); err != nil {
+		return err
+	}
+	for _, t := range p.tools {
+		if _, covered := r.tools[t.Name]; !covered {
+			continue
+		}
+		for _, name := range names {
+			var c condition
+			c.arg, _ = t.arg(name)
+			err := p.each(args[name], name, func(typed string) error {
+				globs, err := compile(c.arg, typed)
+				if err != nil {
+					return fmt.Errorf("%q: %w", typed, err)
+				}
+				c.globs = append(c.globs, globs...)
+				return nil
+			})
+			if err != nil {
+				return err
+			}
+			r.tools[t.Name] = append(r.tools[t.Name], c)
+		}
+	}
+	return nil
+}
+
+// addTools covers the tools that match pattern and fit the rule. There must be
+// one at least.
+func (r *rule) addTools(pattern string, tools []Tool, args []string) error {
+	var known []string
+	var misfit error
+	found := false
+	for _, t := range tools {
+		known = append(known, t.Name)
+		if !glob(pattern, t.Name, true) {
+			continue
+		}
+		if err := r.fits(t, args); err != nil {
+			misfit = err
+			continue
+		}
+		r.tools[t.Name], found = nil, true
+	}
+	switch {
+	case found:
+		return nil
+	case misfit != nil:
+		return misfit
+	}
+	return fmt.Errorf("unknown tool %q: use %s", pattern, strings.Join(known, ", "))
+}
+
+func (r *rule) fits(t Tool, args []string) error {
+	if (r.decision == Confirm || r.decision == Approve) && !t.Consent {
+		return fmt.Errorf("%s cannot wait for consent: use allow or deny, not %s", t.Name, r.decision)
+	}
+	if _, ok := t.arg(contextArg); r.requireContext && !ok {
+		return errors.New(t.Name + " has no context argument for require_context to ask for")
+	}
+	for _, name := range args {
+		if _, ok := t.arg(name); !ok {
+			return fmt.Errorf("%s has no argument %s: give it a rule of its own", t.Name, name)
+		}
+	}
+	return nil
+}
