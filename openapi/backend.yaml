@@ -154,7 +154,7 @@ paths:
       operationId: listRepos
       summary: Every repository that ever had a result, largest first
       description: >-
-        A row whose result has a null commit hash is left out of `data`, yet counted in `total_items`.
+        A stored null commit hash ends `data` early, with status 200; `total_items` stays right.
       parameters:
         - $ref: "#/components/parameters/Page"
         - $ref: "#/components/parameters/Limit"
