@@ -85,10 +85,7 @@ func (r *rule) shadowedBy(earlier rule) bool {
 		}
 		for _, outer := range outers {
 			implies := func(c condition) bool {
-				return c.arg.Name == outer.arg.Name && within(c.globs, outer.globs, func(g, o string) bool {
-					// Without an owner, a repository glob is about the name alone.
-					return globWithin(g, o) && (c.arg.Kind != Repo || strings.Contains(g, "/") == strings.Contains(o, "/"))
-				})
+				return c.arg.Name == outer.arg.Name && within(c.globs, outer.globs, globWithin)
 			}
 			if outer.narrows() && !slices.ContainsFunc(conditions, implies) {
 				return false

@@ -75,7 +75,7 @@ func (r repo) match(pattern string) match {
 		return maybe
 	case !glob(p.name, r.name, true):
 		return no
-	case p.owner == "" || p.owner == "*":
+	case p.owner == "*":
 		return yes
 	case r.owner == "":
 		return maybe
@@ -155,15 +155,19 @@ func compileRepo(typed string) ([]string, error) {
 		return nil, errors.New("write a repository as owner/name, a bare name or its GitHub URL")
 	case strings.Trim(g, "*/") == "":
 		g = "*"
+	case !owned:
+		g = "*/" + g
 	}
 	return []string{strings.ReplaceAll(g, "**", "*")}, nil
 }
 
-// plainGlob reports whether g is a glob over names made of letters, digits,
-// dots, dashes and underscores.
-func plainGlob(g string) bool {
-	return g != "" && strings.Trim(strings.ToLower(g), "abcdefghijklmnopqrstuvwxyz0123456789._-*?") == ""
+// PlainName reports whether s is made of ASCII letters, digits, dots, dashes
+// and underscores, as token labels and the names on GitHub are.
+func PlainName(s string) bool {
+	return s != "" && strings.Trim(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-") == ""
 }
+
+func plainGlob(g string) bool { return PlainName(strings.NewReplacer("*", "x", "?", "x").Replace(g)) }
 
 func compilePath(typed string) ([]string, error) {
 	if strings.HasSuffix(typed, "/") {

@@ -1,0 +1,215 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github-backup-mcp/policy"
+)
+
+// ApprovalPrefix starts the token of every approval.
+const ApprovalPrefix = "gbmok_"
+
+// keepApproval is how long an approval can be looked up, and its outcome
+// replayed, once it has expired or run.
+const keepApproval = 24 * time.Hour
+
+// Errors of approvals, beside ErrNotFound and ErrNotAllowed.
+var (
+	ErrBadApproval    = errors.New("the approval token is not valid for this caller, tool and arguments")
+	ErrAlreadyDecided = errors.New("the approval has been decided already")
+	ErrExpired        = errors.New("the approval has expired")
+
+	errNoApproval = fmt.Errorf("%w: no approval has that ID", ErrNotFound)
+	errNotClaimed = errors.New("the approval is not running under this claim")
+)
+
+// A Status is where an approval stands.
+type Status string
+
+// An approval goes from Pending to Denied, or through Approved and Running to
+// Done. One that is Pending or Approved when its time is up is Expired.
+const (
+	Pending  Status = "pending"
+	Approved Status = "approved"
+	Denied   Status = "denied"
+	Expired  Status = "expired"
+	Running  Status = "running"
+	Done     Status = "done"
+)
+
+// An Ask is a call that needs consent.
+type Ask struct {
+	Caller  string          `json:"caller"`
+	Tool    string          `json:"tool"`
+	Digest  string          `json:"digest"` // of every argument
+	Mode    policy.Decision `json:"mode"`   // Confirm or Approve
+	Preview string          `json:"preview"`
+	Context string          `json:"context,omitempty"`
+	TTL     time.Duration   `json:"-"`
+}
+
+// An Approval is an Ask and what has become of it.
+type Approval struct {
+	ID    string `json:"id"`
+	Token string `json:"-"` // for the asker alone
+	Ask
+	CreatedAt time.Time `json:"created_at"`
+	ExpiresAt time.Time `json:"expires_at"`
+	Status    Status    `json:"status"`
+	DecidedBy string    `json:"decided_by,omitempty"`
+	DecidedAt time.Time `json:"decided_at,omitzero"`
+	Reason    string    `json:"reason,omitempty"`
+	// RunningUntil is the claim's deadline. If the status is still Running
+	// after it, the claimant died and the outcome is unknown.
+	RunningUntil time.Time       `json:"running_until,omitzero"`
+	FinishedAt   time.Time       `json:"finished_at,omitzero"`
+	Outcome      json.RawMessage `json:"outcome,omitempty"`
+}
+
+// live reports whether the approval can still lead to a write.
+func (a Approval) live() bool { return a.Status == Pending || a.Status == Approved }
+
+type approvalRecord struct {
+	Approval
+	Nonce string `json:"nonce"` // the random part of the token
+	Claim string `json:"claim,omitempty"`
+}
+
+func (r approvalRecord) keepUntil() time.Time {
+	return latest(r.ExpiresAt, r.RunningUntil, r.FinishedAt).Add(keepApproval)
+}
+
+func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
+
+// at returns the approval as it stands at a time, with what is not stored.
+func (r approvalRecord) at(now time.Time) Approval {
+	a := r.Approval
+	a.Token, a.TTL = ApprovalPrefix+a.ID+"_"+r.Nonce, a.ExpiresAt.Sub(a.CreatedAt)
+	if a.live() && passed(a.ExpiresAt, now) {
+		a.Status = Expired
+	}
+	return a
+}
+
+func approvalKey(id string) key { return keyOf(strings.ToLower(strings.TrimSpace(id))) }
+
+// Approval returns the approval with this ID, or ErrNotFound.
+func (s *State) Approval(ctx context.Context, id string) (Approval, error) {
+	r, err := s.approvals.load(ctx, approvalKey(id))
+	if r == nil {
+		return Approval{}, cmp.Or(err, errNoApproval)
+	}
+	return r.at(s.now()), nil
+}
+
+// Lookup returns the approval, whatever its status, that was issued with this
+// token for this very call. Anything else is ErrBadApproval.
+func (s *State) Lookup(ctx context.Context, token, caller, tool, digest string) (Approval, error) {
+	id, _, _ := strings.Cut(strings.TrimPrefix(token, ApprovalPrefix), "_")
+	a, err := s.Approval(ctx, id)
+	if errors.Is(err, ErrUnavailable) {
+		return Approval{}, err
+	}
+	if err != nil || subtle.ConstantTimeCompare([]byte(a.Token), []byte(token)) != 1 ||
+		a.Caller != caller || a.Tool != tool || a.Digest != digest {
+		return Approval{}, ErrBadApproval
+	}
+	return a, nil
+}
+
+// advance atomically applies step, which is told the present status, to an
+// approval. If step refuses, the approval comes back as it is, with the error.
+func (s *State) advance(ctx context.Context, id string, step func(*approvalRecord, Status) error) (Approval, error) {
+	var a Approval
+	err := s.approvals.update(ctx, approvalKey(id), func(r *approvalRecord) (*approvalRecord, error) {
+		if r == nil {
+			return nil, errNoApproval
+		}
+		now := s.now()
+		err := step(r, r.at(now).Status)
+		a = r.at(now)
+		return r, err
+	})
+	if errors.Is(err, ErrUnavailable) {
+		return Approval{}, err
+	}
+	return a, err
+}
+
+// Decide approves or denies a pending approval; the first decision stands. With
+// ErrAlreadyDecided and ErrExpired, the approval is returned too.
+func (s *State) Decide(ctx context.Context, id string, by policy.Caller, approve bool, reason string) (Approval, error) {
+	return s.advance(ctx, id, func(r *approvalRecord, status Status) error {
+		asker, approver := by.ID == r.Caller, by.Role == policy.Approver && by.ID != ""
+		switch {
+		case r.Mode == policy.Confirm && !asker && (approve || !approver):
+			return fmt.Errorf("%w: only the caller that asked can confirm", ErrNotAllowed)
+		case r.Mode != policy.Confirm && (asker || !approver):
+			return fmt.Errorf("%w: only an approver other than the caller that asked can decide", ErrNotAllowed)
+		case status == Expired:
+			return ErrExpired
+		case status != Pending:
+			return ErrAlreadyDecided
+		}
+		r.Status, r.DecidedBy, r.DecidedAt, r.Reason = Denied, by.ID, s.now(), reason
+		if approve {
+			r.Status = Approved
+		}
+		return nil
+	})
+}
+
+// Claim durably moves an approval from Approved to Running. Of all who try, in
+// any process, one wins, and only the winner may send the write. It should
+// Finish or Release by the deadline; either way, nobody can take over.
+func (s *State) Claim(ctx context.Context, id string, deadline time.Time) (won bool, err error) {
+	claim := rand.Text()
+	_, err = s.advance(ctx, id, func(r *approvalRecord, status Status) error {
+		if won = status == Approved; !won {
+			return errUnchanged
+		}
+		r.Status, r.RunningUntil, r.Claim = Running, deadline.UTC(), claim
+		return nil
+	})
+	if err != nil || !won {
+		return false, err
+	}
+	s.claims.Store(id, claim)
+	return true, nil
+}
+
+// Release makes an approval usable again, because its write provably never
+// left. It works once, and only on the State that won the claim.
+func (s *State) Release(ctx context.Context, id string) error {
+	claim, _ := s.claims.LoadAndDelete(id)
+	_, err := s.advance(ctx, id, func(r *approvalRecord, status Status) error {
+		if status != Running || claim != r.Claim {
+			return errNotClaimed
+		}
+		r.Status, r.RunningUntil, r.Claim = Approved, time.Time{}, ""
+		return nil
+	})
+	return err
+}
+
+// Finish stores the outcome of a Running approval, for a repeat to replay.
+func (s *State) Finish(ctx context.Context, id string, outcome json.RawMessage) error {
+	s.claims.Delete(id)
+	_, err := s.advance(ctx, id, func(r *approvalRecord, status Status) error {
+		if status != Running {
+			return errNotClaimed
+		}
+		r.Status, r.FinishedAt, r.Outcome = Done, s.now(), outcome
+		return nil
+	})
+	return err
+}

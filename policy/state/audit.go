@@ -1,0 +1,148 @@
+package state
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+// SystemCaller stands where no caller acted: in the entry that tells of dropped
+// entries, and as the decider of a revoked token's approvals.
+const SystemCaller = "system"
+
+const (
+	flushAfter     = 100 * time.Millisecond
+	retryAfter     = time.Second
+	complainEvery  = 5 * time.Minute
+	maxBufferBytes = 8 << 20
+)
+
+// An Entry is one line of the audit trail. Its text must be redacted already.
+type Entry struct {
+	At         time.Time       `json:"at"` // zero means now
+	RequestID  string          `json:"request_id,omitempty"`
+	Caller     string          `json:"caller"`
+	Tool       string          `json:"tool"`
+	Decision   string          `json:"decision,omitempty"`
+	Outcome    string          `json:"outcome"`
+	DurationMS int64           `json:"duration_ms"`
+	Context    string          `json:"context,omitempty"`
+	ApprovedBy string          `json:"approved_by,omitempty"`
+	ApprovalID string          `json:"approval_id,omitempty"`
+	Arguments  json.RawMessage `json:"arguments,omitempty"`
+	Position   string          `json:"-"` // set by Activity
+}
+
+type auditLine struct {
+	Version int `json:"version"`
+	Entry
+}
+
+// An auditBuffer holds encoded entries until the store has taken them.
+type auditBuffer struct {
+	mu        sync.Mutex
+	lines     [][]byte
+	size      int
+	dropped   int
+	scheduled bool
+
+	flushing   sync.Mutex // keeps batches in order, and guards complained
+	complained time.Time
+}
+
+func (s *State) encode(e Entry) ([]byte, error) {
+	if e.At.IsZero() {
+		e.At = s.now()
+	}
+	e.At = e.At.UTC()
+	return marshal(auditLine{formatVersion, e})
+}
+
+// Record adds e to the trail soon, without waiting for I/O. If the store is down
+// or slow for so long that the buffer fills, e is dropped, and the trail says so.
+func (s *State) Record(e Entry) {
+	line, err := s.encode(e)
+	b := &s.audit
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if err != nil || b.size+len(line) > maxBufferBytes {
+		b.dropped++
+	} else {
+		b.lines, b.size = append(b.lines, line), b.size+len(line)
+	}
+	if !b.scheduled {
+		b.scheduled = true
+		time.AfterFunc(flushAfter, s.flushOnTimer)
+	}
+}
+
+// RecordDurably returns once e, and all that was recorded before it, is on disk
+// or acknowledged by Redis.
+func (s *State) RecordDurably(ctx context.Context, e Entry) error {
+	line, err := s.encode(e)
+	if err != nil {
+		return fmt.Errorf("encoding an audit entry: %w", err)
+	}
+	return s.flush(ctx, line)
+}
+
+// flushOnTimer comes back for as long as there is work, and the State is open.
+func (s *State) flushOnTimer() {
+	s.inBackground("flush the audit trail", func(ctx context.Context) error {
+		wait := flushAfter
+		if s.flush(ctx, nil) != nil { // which has complained, if it was time to
+			wait = retryAfter
+		}
+		b := &s.audit
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		if b.scheduled = len(b.lines) > 0 || b.dropped > 0; b.scheduled {
+			time.AfterFunc(wait, s.flushOnTimer)
+		}
+		return nil
+	})
+}
+
+// flush stores the buffer and then, durably, the last line if there is one. On
+// failure the buffer stays for another try, but last does not.
+func (s *State) flush(ctx context.Context, last []byte) error {
+	b := &s.audit
+	b.flushing.Lock()
+	defer b.flushing.Unlock()
+	b.mu.Lock()
+	batch, size, dropped := slices.Clip(b.lines), b.size, b.dropped
+	b.mu.Unlock()
+
+	taken := len(batch)
+	if dropped > 0 {
+		note, err := s.encode(Entry{Caller: SystemCaller, Tool: "audit", Outcome: "entries_dropped",
+			Context: fmt.Sprintf("%d entries before this one could not be stored.", dropped)})
+		if err != nil {
+			return err
+		}
+		batch = append(batch, note)
+	}
+	if last != nil {
+		batch = append(batch, last)
+	}
+	if len(batch) == 0 {
+		return nil
+	}
+	now := s.now()
+	err := unavailable(s.store.appendLog(ctx, now, batch, last != nil))
+	if (err != nil || dropped > 0) && ctx.Err() == nil && now.Sub(b.complained) >= complainEvery {
+		b.complained = now
+		s.log.Warn("the audit trail is falling behind", "waiting", taken, "dropped", dropped, "error", err)
+	}
+	if err != nil {
+		return err
+	}
+	b.mu.Lock()
+	b.lines, b.size, b.dropped = slices.Delete(b.lines, 0, taken), b.size-size, b.dropped-dropped
+	b.mu.Unlock()
+	s.sweepIfDue()
+	return nil
+}

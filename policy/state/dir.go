@@ -1,0 +1,195 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
+	"github.com/rogpeppe/go-internal/robustio"
+)
+
+const lockTimeout = 10 * time.Second
+
+var errNoDir = errors.New("there is no state directory: set MCP_STATE_DIR")
+
+// A dirStore keeps a folder for each table and a file for each value. Writers
+// take turns under the operating system's file lock, which dies with its
+// process. Readers need none, as a value is replaced by renaming.
+type dirStore struct {
+	root string
+	turn chan struct{} // lets one goroutine at a time wait for the file lock
+}
+
+func newDirStore(root string) *dirStore {
+	return &dirStore{root, make(chan struct{}, 1)}
+}
+
+func (d *dirStore) path(table string, k key) string {
+	return filepath.Join(d.root, table, string(k)+".json")
+}
+
+func (d *dirStore) get(_ context.Context, table string, k key) ([]byte, error) {
+	if d.root == "" {
+		return nil, nil
+	}
+	value, err := robustio.ReadFile(d.path(table, k))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return value, err
+}
+
+func (d *dirStore) keys(_ context.Context, table string) ([]key, error) {
+	return stems[key](d, table, ".json")
+}
+
+// stems lists, in order and without it, the names in a folder that end in ext.
+func stems[S ~string](d *dirStore, folder, ext string) ([]S, error) {
+	if d.root == "" {
+		return nil, nil
+	}
+	entries, err := os.ReadDir(filepath.Join(d.root, folder))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	var names []S
+	for _, entry := range entries {
+		if stem, ok := strings.CutSuffix(entry.Name(), ext); ok && !strings.HasPrefix(stem, ".") {
+			names = append(names, S(stem))
+		}
+	}
+	return names, err
+}
+
+func (d *dirStore) swap(ctx context.Context, table string, k key, prev, next []byte) (bool, error) {
+	unlock, err := d.lock(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer unlock()
+	if current, err := d.get(ctx, table, k); err != nil || !bytes.Equal(current, prev) {
+		return false, err
+	}
+	path := d.path(table, k)
+	if next == nil {
+		err = robustio.RemoveAll(path)
+	} else {
+		err = d.replace(path, next)
+	}
+	if err != nil {
+		return false, err
+	}
+	return true, syncFolder(filepath.Dir(path))
+}
+
+// replace needs the lock. That allows one name for the draft, so a killed
+// writer leaves no litter.
+func (d *dirStore) replace(path string, value []byte) error {
+	if err := makeFolder(filepath.Dir(path)); err != nil {
+		return err
+	}
+	draft, err := os.OpenFile(filepath.Join(d.root, "draft"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(value)
+	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+		return err
+	}
+	return robustio.Rename(draft.Name(), path)
+}
+
+// lock gives up in time even if a stopped process holds the file lock.
+func (d *dirStore) lock(ctx context.Context) (unlock func(), err error) {
+	if d.root == "" {
+		return nil, errNoDir
+	}
+	ctx, cancel := context.WithTimeout(ctx, lockTimeout)
+	defer cancel()
+	path := filepath.Join(d.root, "lock")
+	var file *lockedfile.File
+	unlock = func() {
+		if file != nil {
+			file.Close()
+		}
+		<-d.turn
+	}
+	locked := make(chan error)
+	select {
+	case <-ctx.Done():
+	case d.turn <- struct{}{}:
+		go func(unlock func()) {
+			err := makeFolder(d.root)
+			if err == nil {
+				file, err = lockedfile.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
+			}
+			select {
+			case locked <- err:
+			case <-ctx.Done():
+				unlock()
+			}
+		}(unlock)
+	}
+	select {
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for %s: %w", path, ctx.Err())
+	case err := <-locked:
+		if err != nil {
+			unlock()
+			return nil, err
+		}
+		return unlock, nil
+	}
+}
+
+// makeFolder is os.MkdirAll that outlasts a power cut.
+func makeFolder(path string) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || path == filepath.Dir(path) {
+		return err
+	}
+	if err := makeFolder(filepath.Dir(path)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return syncFolder(filepath.Dir(path))
+}
+
+func syncFolder(path string) error {
+	if runtime.GOOS == "windows" {
+		return nil // it cannot flush a folder that is open for reading
+	}
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// check tries a scratch file in the directory or, if that is yet to be made,
+// in the nearest folder above it.
+func (d *dirStore) check(context.Context) error {
+	if d.root == "" {
+		return errNoDir
+	}
+	for folder := d.root; ; folder = filepath.Dir(folder) {
+		probe, err := os.CreateTemp(folder, ".check")
+		if err == nil {
+			return errors.Join(probe.Close(), os.Remove(probe.Name()))
+		}
+		if !errors.Is(err, fs.ErrNotExist) || folder == filepath.Dir(folder) {
+			return fmt.Errorf("cannot write to %s: %w", d.root, errors.Unwrap(err))
+		}
+	}
+}
+
+func (d *dirStore) close() error { return nil }

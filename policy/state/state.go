@@ -1,0 +1,156 @@
+// Package state keeps what outlives a call: tokens, approvals, approvers'
+// sign-ins and the audit trail. It lives in a directory or, for replicas, in
+// Redis or Valkey. Either may be used by many processes at once, and every
+// method is safe for concurrent use.
+package state
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+)
+
+var (
+	// ErrUnavailable is wrapped by every failure of the store.
+	ErrUnavailable = errors.New("the state store is unavailable")
+	// ErrNewerFormat is wrapped too when a later release wrote the record.
+	ErrNewerFormat = errors.New("written by a newer release; upgrade this one")
+	// ErrNotFound means that no such token or approval exists.
+	ErrNotFound = errors.New("not found")
+	// ErrNotAllowed means that this caller may not decide or sign in.
+	ErrNotAllowed = errors.New("not allowed")
+)
+
+const (
+	defaultRetention = 90 * 24 * time.Hour
+	sweepEvery       = 10 * time.Minute
+	closeGrace       = 250 * time.Millisecond // for a short command's sweep
+)
+
+// Config says where state is kept.
+type Config struct {
+	Dir            string        // made on first write; if empty, nothing can be written
+	RedisURL       string        // if set, Dir is not used
+	AuditRetention time.Duration // zero means 90 days
+	Log            *slog.Logger  // nil means no log
+}
+
+// State is a handle on the store.
+type State struct {
+	store     store
+	log       *slog.Logger
+	retention time.Duration
+	now       func() time.Time
+
+	tokens    table[tokenRecord]    // by label
+	secrets   table[tokenRef]       // by a token's secret
+	sessions  table[tokenRef]       // by cookie
+	approvals table[approvalRecord] // by ID
+	queues    table[queue]          // by caller
+
+	verified sync.Map // SHA-256 of a secret → verifiedToken
+	claims   sync.Map // approval ID → the claim that this process won
+	audit    auditBuffer
+
+	mu        sync.Mutex
+	closed    bool
+	nextSweep time.Time
+	chores    sync.WaitGroup
+	choresCtx context.Context
+	endChores context.CancelFunc
+}
+
+// Open prepares a State. It touches neither disk nor network.
+func Open(c Config) (*State, error) {
+	if c.AuditRetention < 0 {
+		return nil, errors.New("the audit retention must not be negative")
+	}
+	s := &State{
+		store:     newDirStore(c.Dir),
+		log:       cmp.Or(c.Log, slog.New(slog.DiscardHandler)),
+		retention: cmp.Or(c.AuditRetention, defaultRetention),
+		now:       func() time.Time { return time.Now().UTC() },
+	}
+	if c.RedisURL != "" {
+		var err error
+		if s.store, err = newRedisStore(c.RedisURL); err != nil {
+			return nil, err
+		}
+	}
+	s.tokens = table[tokenRecord]{s, "tokens"}
+	s.secrets = table[tokenRef]{s, "secrets"}
+	s.sessions = table[tokenRef]{s, "sessions"}
+	s.approvals = table[approvalRecord]{s, "approvals"}
+	s.queues = table[queue]{s, "queues"}
+	s.choresCtx, s.endChores = context.WithCancel(context.Background())
+	return s, nil
+}
+
+// Close flushes the audit trail and lets go of the store.
+func (s *State) Close() error {
+	err := s.flush(context.Background(), nil)
+	s.mu.Lock()
+	again := s.closed
+	s.closed = true
+	s.mu.Unlock()
+	if again {
+		return nil
+	}
+	defer time.AfterFunc(closeGrace, s.endChores).Stop()
+	s.chores.Wait()
+	s.endChores()
+	return errors.Join(err, s.store.close())
+}
+
+// Check reports whether the store can be used. It changes nothing.
+func (s *State) Check(ctx context.Context) error {
+	return unavailable(s.store.check(ctx))
+}
+
+func unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+}
+
+// inBackground runs a chore that no caller should wait for.
+func (s *State) inBackground(name string, chore func(context.Context) error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closed {
+		return
+	}
+	s.chores.Go(func() {
+		if err := chore(s.choresCtx); err != nil && s.choresCtx.Err() == nil {
+			s.log.Warn("could not "+name, "error", err)
+		}
+	})
+}
+
+// sweepIfDue follows each write to the audit trail, which every call makes, so
+// an idle process needs no timer.
+func (s *State) sweepIfDue() {
+	now := s.now()
+	s.mu.Lock()
+	due := !now.Before(s.nextSweep)
+	if due {
+		s.nextSweep = now.Add(sweepEvery)
+	}
+	s.mu.Unlock()
+	if due {
+		s.inBackground("remove expired state", s.sweep)
+	}
+}
+
+func (s *State) sweep(ctx context.Context) error {
+	return errors.Join(
+		unavailable(s.store.trimLog(ctx, s.now().Add(-s.retention))),
+		s.sessions.sweep(ctx), s.secrets.sweep(ctx), s.tokens.sweep(ctx),
+		s.queues.sweep(ctx), s.approvals.sweep(ctx),
+	)
+}

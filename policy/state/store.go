@@ -1,0 +1,176 @@
+package state
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// formatVersion is written in every record and audit entry.
+const formatVersion = 1
+
+// A store holds tables of opaque values and one append-only log. All that is
+// atomic in this package rests on swap.
+type store interface {
+	// get returns nil if there is no such value.
+	get(ctx context.Context, table string, k key) ([]byte, error)
+	keys(ctx context.Context, table string) ([]key, error)
+	// swap durably replaces the value with next if it still is prev. For
+	// either, nil means no value. After an error it may have done so or not.
+	swap(ctx context.Context, table string, k key, prev, next []byte) (bool, error)
+
+	appendLog(ctx context.Context, now time.Time, lines [][]byte, durable bool) error
+	// scanLog visits the lines before a position, or all if that is empty,
+	// newest first, until visit returns false.
+	scanLog(ctx context.Context, before string, visit func(position string, line []byte) bool) error
+	trimLog(ctx context.Context, olderThan time.Time) error
+
+	check(ctx context.Context) error
+	close() error
+}
+
+// A key is the SHA-256 of a name, so no name can reach outside its table, and
+// one that is a secret is never stored.
+type key string
+
+func keyOf(name string) key {
+	sum := sha256.Sum256([]byte(name))
+	return key(hex.EncodeToString(sum[:]))
+}
+
+type record interface {
+	// keepUntil is when the record ceases to exist. Zero is never.
+	keepUntil() time.Time
+}
+
+type envelope[T any] struct {
+	Version int `json:"version"`
+	// Revision makes each write unique, so that swap cannot mistake a
+	// record that changed and changed back for one that stood still.
+	Revision string `json:"revision"`
+	Data     *T     `json:"data"`
+}
+
+// A table holds records of one type.
+type table[T record] struct {
+	s    *State
+	name string
+}
+
+// load returns nil if the record is absent or past its time.
+func (t table[T]) load(ctx context.Context, k key) (*T, error) {
+	rec, _, err := t.read(ctx, k)
+	return rec, err
+}
+
+func (t table[T]) read(ctx context.Context, k key) (rec *T, raw []byte, err error) {
+	if raw, err = t.s.store.get(ctx, t.name, k); raw == nil || err != nil {
+		return nil, nil, unavailable(err)
+	}
+	var e envelope[T]
+	err = json.Unmarshal(raw, &e)
+	switch {
+	case e.Version > formatVersion:
+		return nil, nil, newerFormat(fmt.Sprintf("record %s/%s", t.name, k), e.Version)
+	case err != nil || e.Version != formatVersion || e.Data == nil:
+		return nil, nil, unavailable(fmt.Errorf("record %s/%s is damaged: remove it", t.name, k))
+	case passed((*e.Data).keepUntil(), t.s.now()):
+		return nil, raw, nil
+	}
+	return e.Data, raw, nil
+}
+
+func newerFormat(what string, version int) error {
+	return unavailable(fmt.Errorf("%s has format %d, %w", what, version, ErrNewerFormat))
+}
+
+func passed(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
+
+// errUnchanged lets a change leave its record as it is.
+var errUnchanged = errors.New("unchanged")
+
+// update atomically replaces a record with what change makes of it; nil stands
+// for no record. When another writer gets in between, change runs again.
+func (t table[T]) update(ctx context.Context, k key, change func(*T) (*T, error)) error {
+	for {
+		rec, prev, err := t.read(ctx, k)
+		if err != nil {
+			return err
+		}
+		var next []byte
+		switch rec, err = change(rec); {
+		case errors.Is(err, errUnchanged), err == nil && rec == nil && prev == nil:
+			return nil
+		case err != nil:
+			return err
+		case rec != nil:
+			if next, err = marshal(envelope[T]{formatVersion, rand.Text(), rec}); err != nil {
+				return err
+			}
+		}
+		if swapped, err := t.s.store.swap(ctx, t.name, k, prev, next); swapped || err != nil {
+			return unavailable(err)
+		}
+	}
+}
+
+// put stores rec in place of whatever is there. A nil rec removes it.
+func (t table[T]) put(ctx context.Context, k key, rec *T) error {
+	return t.update(ctx, k, func(*T) (*T, error) { return rec, nil })
+}
+
+func (t table[T]) all(ctx context.Context) ([]*T, error) {
+	keys, err := t.s.store.keys(ctx, t.name)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	var records []*T
+	for _, k := range keys {
+		rec, err := t.load(ctx, k)
+		if err != nil {
+			return nil, err
+		}
+		if rec != nil {
+			records = append(records, rec)
+		}
+	}
+	return records, nil
+}
+
+// sweep removes the records that are past their time. One that it cannot read
+// stays, and does not hold up the rest.
+func (t table[T]) sweep(ctx context.Context) error {
+	keys, err := t.s.store.keys(ctx, t.name)
+	err = unavailable(err)
+	for _, k := range keys {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		failure := t.update(ctx, k, func(rec *T) (*T, error) {
+			if rec != nil {
+				return nil, errUnchanged
+			}
+			return nil, nil
+		})
+		if failure != nil {
+			err = failure
+		}
+	}
+	return err
+}
+
+// marshal gives one line of JSON. It leaves <, > and & alone, so that a stored
+// outcome comes back as it went in.
+func marshal(v any) ([]byte, error) {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(v)
+	return line.Bytes(), err
+}

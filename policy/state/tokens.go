@@ -1,0 +1,220 @@
+package state
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github-backup-mcp/policy"
+)
+
+// TokenPrefix starts the secret of every minted token.
+const TokenPrefix = "gbmcp_"
+
+const (
+	maxLabel    = 64
+	trustFor    = 2 * time.Second // how long a revocation can go unseen
+	lastUseStep = time.Minute
+	sessionTTL  = 12 * time.Hour
+)
+
+var (
+	// ErrBadToken means that a token or sign-in is unknown, revoked or expired.
+	ErrBadToken = errors.New("the token is unknown, revoked or expired")
+	// ErrLabelTaken means that a live token has the label, in some letter case.
+	ErrLabelTaken = errors.New("a token has this label already")
+)
+
+// A Token is all that is known of a minted token but its secret.
+type Token struct {
+	ID         string      `json:"id"`
+	Label      string      `json:"label"`
+	Role       policy.Role `json:"role"`
+	CreatedAt  time.Time   `json:"created_at"`
+	ExpiresAt  time.Time   `json:"expires_at,omitzero"`   // zero is never
+	LastUsedAt time.Time   `json:"last_used_at,omitzero"` // to within a minute
+}
+
+// Caller is the identity of whoever holds the token.
+func (t Token) Caller() policy.Caller { return policy.Caller{ID: "token:" + t.Label, Role: t.Role} }
+
+func (t Token) key() key { return keyOf(strings.ToLower(t.Label)) }
+
+// A token is live for as long as its tokenRecord exists.
+type tokenRecord struct {
+	Token
+	Secret key `json:"secret_sha256"`
+}
+
+func (r tokenRecord) keepUntil() time.Time { return r.ExpiresAt }
+
+// A tokenRef leads from a secret or a cookie to one token, and never to a later
+// one with the same label.
+type tokenRef struct {
+	ID        string    `json:"id"`
+	Label     string    `json:"label"`
+	ExpiresAt time.Time `json:"expires_at,omitzero"`
+}
+
+func (r tokenRef) keepUntil() time.Time { return r.ExpiresAt }
+
+type verifiedToken struct {
+	Token
+	at time.Time
+}
+
+// newID returns 40 random bits that are easy to type.
+func newID() string { return strings.ToLower(rand.Text()[:8]) }
+
+// MintToken makes a token and returns its secret, which cannot be had again.
+// With a ttl of zero it never expires.
+func (s *State) MintToken(ctx context.Context, label string, role policy.Role, ttl time.Duration) (string, Token, error) {
+	role, err := policy.ParseRole(string(role))
+	switch {
+	case err != nil:
+		return "", Token{}, err
+	case len(label) > maxLabel || !policy.PlainName(label):
+		return "", Token{}, fmt.Errorf("label %q: use 1 to %d letters, digits, dots, dashes or underscores", label, maxLabel)
+	case ttl < 0:
+		return "", Token{}, errors.New("a token's lifetime must not be negative")
+	}
+	secret := TokenPrefix + rand.Text()
+	t := Token{ID: newID(), Label: label, Role: role, CreatedAt: s.now()}
+	if ttl > 0 {
+		t.ExpiresAt = t.CreatedAt.Add(ttl)
+	}
+	// The reference goes first: alone, it leads nowhere.
+	if err := s.secrets.put(ctx, keyOf(secret), &tokenRef{t.ID, label, t.ExpiresAt}); err != nil {
+		return "", Token{}, err
+	}
+	err = s.tokens.update(ctx, t.key(), func(holder *tokenRecord) (*tokenRecord, error) {
+		if holder != nil {
+			return nil, fmt.Errorf("%w: revoke %s or choose another", ErrLabelTaken, holder.Label)
+		}
+		// An earlier holder that expired may have left approvals behind.
+		return &tokenRecord{t, keyOf(secret)}, s.withdrawAll(ctx, t.Caller().ID)
+	})
+	if err != nil {
+		return "", Token{}, errors.Join(err, s.secrets.put(ctx, keyOf(secret), nil))
+	}
+	return secret, t, nil
+}
+
+// Tokens lists the live tokens, oldest first.
+func (s *State) Tokens(ctx context.Context) ([]Token, error) {
+	records, err := s.tokens.all(ctx)
+	tokens := make([]Token, len(records))
+	for i, r := range records {
+		tokens[i] = r.Token
+	}
+	slices.SortFunc(tokens, func(a, b Token) int {
+		return cmp.Or(a.CreatedAt.Compare(b.CreatedAt), cmp.Compare(a.Label, b.Label))
+	})
+	return tokens, err
+}
+
+// RevokeToken ends a token and its sign-ins, and denies its unused approvals.
+func (s *State) RevokeToken(ctx context.Context, idOrLabel string) (Token, error) {
+	tokens, err := s.Tokens(ctx)
+	if err != nil {
+		return Token{}, err
+	}
+	name := strings.TrimPrefix(strings.TrimSpace(idOrLabel), "token:")
+	i := slices.IndexFunc(tokens, func(t Token) bool { return strings.EqualFold(t.ID, name) })
+	if i < 0 {
+		i = slices.IndexFunc(tokens, func(t Token) bool { return strings.EqualFold(t.Label, name) })
+	}
+	if i < 0 {
+		// The name is not quoted, in case it is a pasted secret.
+		return Token{}, fmt.Errorf("%w: no live token has that ID or label", ErrNotFound)
+	}
+	t := tokens[i]
+	var secret key
+	err = s.tokens.update(ctx, t.key(), func(r *tokenRecord) (*tokenRecord, error) {
+		if r == nil || r.ID != t.ID {
+			return nil, errUnchanged
+		}
+		secret = r.Secret
+		return nil, nil
+	})
+	if err != nil || secret == "" {
+		return t, err
+	}
+	s.verified.Clear()
+	return t, errors.Join(s.withdrawAll(ctx, t.Caller().ID), s.secrets.put(ctx, secret, nil))
+}
+
+// Authenticate returns the token that has this secret, or ErrBadToken.
+func (s *State) Authenticate(ctx context.Context, secret string) (Token, error) {
+	if !strings.HasPrefix(secret, TokenPrefix) {
+		return Token{}, ErrBadToken
+	}
+	sum, now := sha256.Sum256([]byte(secret)), s.now()
+	cached, _ := s.verified.Load(sum)
+	if v, ok := cached.(verifiedToken); ok && now.Sub(v.at).Abs() < trustFor && !passed(v.ExpiresAt, now) {
+		return v.Token, nil
+	}
+	t, err := s.follow(ctx, s.secrets, secret)
+	if err != nil {
+		s.verified.Delete(sum)
+		return Token{}, err
+	}
+	s.verified.Store(sum, verifiedToken{t, now})
+	return t, nil
+}
+
+// follow finds the live token that a secret or cookie leads to, and notes its use.
+func (s *State) follow(ctx context.Context, refs table[tokenRef], secret string) (Token, error) {
+	ref, err := refs.load(ctx, keyOf(secret))
+	if ref == nil {
+		return Token{}, cmp.Or(err, ErrBadToken)
+	}
+	r, err := s.tokens.load(ctx, Token{Label: ref.Label}.key())
+	if r == nil || r.ID != ref.ID {
+		return Token{}, cmp.Or(err, ErrBadToken)
+	}
+	if t, now := r.Token, s.now(); now.Sub(t.LastUsedAt) >= lastUseStep {
+		s.inBackground("note a token's last use", func(ctx context.Context) error { return s.noteUse(ctx, t, now) })
+	}
+	return r.Token, nil
+}
+
+func (s *State) noteUse(ctx context.Context, t Token, at time.Time) error {
+	return s.tokens.update(ctx, t.key(), func(r *tokenRecord) (*tokenRecord, error) {
+		if r == nil || r.ID != t.ID || at.Sub(r.LastUsedAt) < lastUseStep {
+			return nil, errUnchanged
+		}
+		r.LastUsedAt = at
+		return r, nil
+	})
+}
+
+// SignIn starts a session on the approval page and returns its cookie. Only an
+// approver's token can; any other gets ErrNotAllowed.
+func (s *State) SignIn(ctx context.Context, t Token) (string, error) {
+	if t.Role != policy.Approver {
+		return "", fmt.Errorf("%w: only an approver's token can sign in", ErrNotAllowed)
+	}
+	cookie := rand.Text()
+	if err := s.sessions.put(ctx, keyOf(cookie), &tokenRef{t.ID, t.Label, s.now().Add(sessionTTL)}); err != nil {
+		return "", err
+	}
+	return cookie, nil
+}
+
+// Session returns the token that signed in. It gives ErrBadToken after 12
+// hours, and as soon as that token is revoked or expires.
+func (s *State) Session(ctx context.Context, cookie string) (Token, error) {
+	return s.follow(ctx, s.sessions, cookie)
+}
+
+// SignOut ends a session, if there is one.
+func (s *State) SignOut(ctx context.Context, cookie string) error {
+	return s.sessions.put(ctx, keyOf(cookie), nil)
+}
