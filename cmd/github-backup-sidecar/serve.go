@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"runtime/debug"
+	"strconv"
+	"strings"
+	"time"
+
+	"github-backup-mcp/cmd/internal/setting"
+	"github-backup-mcp/redact"
+	"github-backup-mcp/upstream/sidecar"
+)
+
+const (
+	// shutdownGrace is well within the ten seconds that Docker waits.
+	shutdownGrace = 5 * time.Second
+	// memoryLimit makes the collector work harder before the process grows to 64 MiB.
+	memoryLimit = 48 << 20
+)
+
+func serve(ctx context.Context) error {
+	var env setting.Env
+	addr := address(&env)
+	config := sidecar.Config{
+		ArchiveDir:     env.String("BACKUP_ARCHIVE_PATH", ""),
+		StateDir:       stateDir(&env),
+		SigningKey:     env.Secret("UPSTREAM_SIGNING_KEY"),
+		InternalSecret: env.Secret("INTERNAL_SECRET"),
+	}
+	log := slog.New(slog.NewJSONHandler(redact.New(env.Secrets()).Writer(os.Stderr), &slog.HandlerOptions{Level: env.LogLevel()}))
+	config.Log = log
+	if config.ArchiveDir == "" {
+		env.Fail("BACKUP_ARCHIVE_PATH", "is required; name the worker's _Repos folder")
+	}
+	switch {
+	case config.SigningKey != "":
+	case addr != nil && !addr.IP.IsLoopback():
+		env.Fail("UPSTREAM_SIGNING_KEY", "is required beyond loopback, since whoever sees INTERNAL_SECRET on its way to the Backend could sign with it; make one with `openssl rand -hex 32` and give it to the gateway too")
+	case config.InternalSecret == "":
+		env.Fail("UPSTREAM_SIGNING_KEY", "is required, or else INTERNAL_SECRET; use the gateway's value")
+	}
+	if err := env.Err(); err != nil {
+		return err
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
+
+	listener, err := net.ListenTCP("tcp", addr)
+	if err != nil {
+		return fmt.Errorf("%w; check SIDECAR_HOST and SIDECAR_PORT", err)
+	}
+	defer listener.Close()
+	handler, err := sidecar.New(config)
+	if err != nil {
+		return err
+	}
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      sidecar.LongestRequest,
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}
+	log.Info("listening", "address", listener.Addr().String(), "version", version, "archives", config.ArchiveDir, "state", config.StateDir)
+	if _, err := exec.LookPath("git"); err != nil {
+		log.Warn("git is not on the PATH, so bundles cannot be read")
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err = <-failed:
+	case <-ctx.Done():
+		log.Info("shutting down")
+	}
+	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		server.Close()
+	}
+	return errors.Join(err, handler.Close())
+}
+
+// address resolves the host once, so that the address judged is the one used.
+func address(env *setting.Env) *net.TCPAddr {
+	host := strings.Trim(env.String("SIDECAR_HOST", "127.0.0.1"), "[]")
+	addr, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(host, "0"))
+	port := env.Int("SIDECAR_PORT", 8091, 0, 65535)
+	if err != nil {
+		env.Fail("SIDECAR_HOST", "%q is not an address or a known host; write it like 127.0.0.1, with the port in SIDECAR_PORT", host)
+		return nil
+	}
+	addr.Port = port
+	return addr
+}
+
+// health asks the server that these settings start whether it is up.
+func health(ctx context.Context) error {
+	var env setting.Env
+	addr := address(&env)
+	if err := env.Err(); err != nil {
+		return err
+	}
+	host := addr.IP.String()
+	if addr.IP.IsUnspecified() {
+		host = "127.0.0.1"
+	}
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort(host, strconv.Itoa(addr.Port))+"/health", nil)
+	if err != nil {
+		return err
+	}
+	// A bare Transport ignores HTTP_PROXY.
+	resp, err := (&http.Client{Transport: new(http.Transport), Timeout: 3 * time.Second}).Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s answered %s", req.URL, resp.Status)
+	}
+	return nil
+}

@@ -1,0 +1,225 @@
+package archive
+
+import (
+	"archive/tar"
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github-backup-mcp/upstream/sidecar/internal/refusal"
+)
+
+const bufferBytes = 128 << 10
+
+var (
+	errTrailing  = errors.New("data follows its end")
+	errNoMembers = errors.New("it holds no files")
+)
+
+func (s *Store) verifyTar(ctx context.Context, f *file) (sum string, err error) {
+	hash := sha256.New()
+	err = s.walkTar(f, io.TeeReader(f.reader(ctx), hash), func(int32, *tar.Header, io.Reader) error { return nil })
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
+
+func (s *Store) indexTar(ctx context.Context, f *file, x *index) error {
+	err := s.walkTar(f, f.reader(ctx), func(position int32, h *tar.Header, _ io.Reader) error {
+		e, note := entry{position: position}, ""
+		switch h.Typeflag {
+		case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
+			e.kind, e.size = kindFile, h.Size
+		case tar.TypeDir:
+			e.kind = kindDirectory
+		case tar.TypeSymlink:
+			e.kind, note = kindSymlink, h.Linkname
+		case tar.TypeLink:
+			e.kind = kindHardlink
+			note, _ = spell(h.Linkname)
+			// GNU tar stores a file that it is given twice as a link to itself.
+			if self, _ := spell(h.Name); self == note {
+				return nil
+			}
+		}
+		return x.add(h.Name, note, e)
+	})
+	x.dropTopFolder()
+	return err
+}
+
+// readMember stops at the member: its index vouches for the rest of the file.
+func (s *Store) readMember(ctx context.Context, f *file, e entry) ([]byte, error) {
+	content := make([]byte, e.size)
+	return content, s.walkTar(f, f.reader(ctx), func(position int32, _ *tar.Header, r io.Reader) error {
+		if position != e.position {
+			return nil
+		}
+		if _, err := io.ReadFull(r, content); err != nil {
+			return err
+		}
+		return fs.SkipAll
+	})
+}
+
+type visitor func(position int32, h *tar.Header, content io.Reader) error
+
+// walkTar visits each member of the tar.gz in r, and checks all of r unless
+// visit returns fs.SkipAll.
+func (s *Store) walkTar(f *file, r io.Reader, visit visitor) error {
+	stream := &gunzip{source: bufio.NewReaderSize(r, bufferBytes), most: s.limits.unpackedBytes}
+	err := s.walkMembers(stream, visit)
+	how := "its compressed data cannot be decoded"
+	switch _, refused := errors.AsType[*refusal.Error](err); {
+	case err == nil || refused:
+		return err
+	case errors.Is(err, fs.SkipAll):
+		return nil
+	case f.SizeBytes == 0:
+		how = "the file is empty"
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		how = "it is cut short"
+	case errors.Is(err, gzip.ErrHeader):
+		how = "it is not a gzip file, or other data follows its end"
+	case errors.Is(err, gzip.ErrChecksum):
+		how = "its data does not match the checksum in the gzip trailer"
+	case errors.Is(err, tar.ErrHeader):
+		how = "a tar header is invalid"
+	case errors.Is(err, errTrailing) || errors.Is(err, errNoMembers):
+		how = err.Error()
+	case errors.As(err, new(*fs.PathError)):
+		how = "the disk cannot read it"
+	}
+	return errDamaged(f.Name, how, err)
+}
+
+func (s *Store) walkMembers(stream *gunzip, visit visitor) error {
+	members := tar.NewReader(stream)
+	for position := int32(0); ; position++ {
+		h, err := members.Next()
+		switch {
+		case err == io.EOF && stream.ended:
+			// Package tar forgives a missing end marker, which is all that
+			// shows when tar was killed and its gzip finished in good order.
+			return io.ErrUnexpectedEOF
+		case err == io.EOF && position == 0:
+			return errNoMembers
+		case err == io.EOF:
+			return skipPadding(stream)
+		case err != nil:
+			return err
+		case int(position) >= s.limits.entries:
+			return refusal.TooLarge.New("the archive has more than %d entries, which is the limit; check it on its host", s.limits.entries)
+		case h.Size > stream.most-stream.unpacked:
+			return stream.errTooLarge()
+		case h.Typeflag == tar.TypeXGlobalHeader: // where git archive notes the commit
+			continue
+		}
+		if err := visit(position, h, members); err != nil {
+			return err
+		}
+	}
+}
+
+// gunzip reads a series of gzip streams. Unlike gzip.Reader, it allows the
+// zeros with which bsdtar pads what it writes to a pipe.
+type gunzip struct {
+	source   *bufio.Reader
+	most     int64
+	unpacked int64
+	ended    bool // a read went past the end
+
+	gzip     gzip.Reader
+	inStream bool
+	err      error
+}
+
+func (g *gunzip) Read(p []byte) (n int, err error) {
+	for n == 0 && len(p) > 0 && g.err == nil {
+		if !g.inStream {
+			g.err = g.nextStream()
+		} else if n, g.err = g.gzip.Read(p); g.err == io.EOF {
+			g.inStream, g.err = false, nil
+		}
+	}
+	if g.unpacked += int64(n); g.unpacked > g.most {
+		g.err = g.errTooLarge()
+	}
+	g.ended = g.err == io.EOF
+	return n, g.err
+}
+
+func (g *gunzip) nextStream() error {
+	next, err := g.source.Peek(1)
+	if err != nil {
+		return err
+	}
+	if next[0] == 0 && g.unpacked > 0 {
+		if err := skipPadding(g.source); err != nil {
+			return err
+		}
+		return io.EOF
+	}
+	g.inStream = true
+	err = g.gzip.Reset(g.source)
+	g.gzip.Multistream(false)
+	return err
+}
+
+func (g *gunzip) errTooLarge() error {
+	return refusal.TooLarge.New("the archive unpacks to more than %d GiB, which is the limit; check it on its host", g.most>>30)
+}
+
+// skipPadding reads r to its end, and wants only zeros.
+func skipPadding(r io.Reader) error {
+	buf := make([]byte, 16<<10)
+	for {
+		n, err := r.Read(buf)
+		switch {
+		case err != nil && err != io.EOF:
+			return err
+		case bytes.Count(buf[:n], []byte{0}) != n:
+			return errTrailing
+		case err == io.EOF:
+			return nil
+		}
+	}
+}
+
+// dropTopFolder makes paths start at the repository's root. A folder that holds
+// everything is a wrapper only if it is named after the repository: a lone src/
+// is part of it.
+func (x *index) dropTopFolder() {
+	if len(x.entries) == 0 {
+		return
+	}
+	// The tar of macOS puts a folder's attributes before it, in ._name.
+	top, _, _ := strings.Cut(strings.TrimPrefix(x.entries[0].path(), "._"), "/")
+	isWrapper := func(e entry) bool { return e.path() == top && e.kind == kindDirectory || e.path() == "._"+top }
+	isOutside := func(e entry) bool { return !strings.HasPrefix(e.text, top+"/") && !isWrapper(e) }
+	if !namedAfter(top, stemOf(x.archive)) || slices.ContainsFunc(x.entries, isOutside) {
+		return
+	}
+	x.topFolder, x.entries = top, slices.DeleteFunc(x.entries, isWrapper)
+	for i := range x.entries {
+		x.entries[i].text = x.entries[i].text[len(top)+1:]
+	}
+}
+
+// namedAfter reports whether folder is name, owner__name or owner-name, perhaps
+// with a hyphen and a revision after it as in GitHub's own downloads.
+func namedAfter(folder, stem string) bool {
+	folder, stem = strings.ToLower(folder)+"-", strings.ToLower(stem)+"-"
+	names := []string{stem}
+	if owner, name, ok := strings.Cut(stem, "__"); ok {
+		names = append(names, name, owner+"-"+name)
+	}
+	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(folder, name) })
+}

@@ -1,0 +1,7 @@
+package host
+
+import "syscall"
+
+func blockSize(s *syscall.Statfs_t) int64 { return int64(s.Bsize) }
+
+func changeTime(s *syscall.Stat_t) syscall.Timespec { return s.Ctimespec }

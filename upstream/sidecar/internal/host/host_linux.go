@@ -1,0 +1,8 @@
+package host
+
+import "syscall"
+
+// Bsize is only the best size for a transfer, and is far larger on virtiofs.
+func blockSize(s *syscall.Statfs_t) int64 { return int64(s.Frsize) } //nolint:unconvert // int32 on 32-bit systems
+
+func changeTime(s *syscall.Stat_t) syscall.Timespec { return s.Ctim }

@@ -1,0 +1,165 @@
+// Package queue keeps requests for a backup run in one file, which any number
+// of processes may share. A change is on disk before its call returns.
+package queue
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream/sidecar/internal/host"
+	"github-backup-mcp/upstream/sidecar/internal/refusal"
+)
+
+const (
+	fileName      = "run-requests.json"
+	formatVersion = 1
+
+	maxPending     = 1000
+	keptClaimed    = 100
+	maxReason      = 500
+	maxRequestedBy = 200
+	lockWait       = 10 * time.Second
+)
+
+// A Queue is the queue in the state directory Dir.
+type Queue struct{ Dir string }
+
+// state is the content of the file. Both lists are oldest first.
+type state struct {
+	Version      int                  `json:"version"`
+	LastID       int64                `json:"last_id"`
+	LastPolledAt *time.Time           `json:"last_polled_at"`
+	Pending      []openapi.RunRequest `json:"pending"`
+	Claimed      []openapi.RunRequest `json:"claimed"`
+}
+
+// Add queues a request, unless one for the same target is pending.
+func (q Queue) Add(ctx context.Context, in openapi.RunRequestInput) (openapi.RunRequestReceipt, error) {
+	var receipt openapi.RunRequestReceipt
+	if err := check(in); err != nil {
+		return receipt, err
+	}
+	target := strings.ToLower(in.TargetRepo)
+	err := q.update(ctx, func(s *state) error {
+		receipt.LastPolledAt = s.LastPolledAt
+		if i := slices.IndexFunc(s.Pending, func(r openapi.RunRequest) bool { return r.TargetRepo == target }); i >= 0 {
+			receipt.Request, receipt.AlreadyQueued = s.Pending[i], true
+			return nil
+		}
+		if len(s.Pending) >= maxPending {
+			return refusal.TooLarge.New("%d run requests are pending, which is the limit; check that a timer runs `github-backup-sidecar claim`", maxPending)
+		}
+		s.LastID++
+		receipt.Request = openapi.RunRequest{
+			ID: s.LastID, Status: "pending", CreatedAt: now(),
+			TargetRepo: target, Reason: in.Reason, RequestedBy: in.RequestedBy,
+		}
+		s.Pending = append(s.Pending, receipt.Request)
+		return nil
+	})
+	return receipt, err
+}
+
+func check(in openapi.RunRequestInput) error {
+	switch err := openapi.CheckRepo(in.TargetRepo); {
+	case in.TargetRepo != "" && err != nil:
+		return refusal.Invalid.New("target_repo: %v", err)
+	case utf8.RuneCountInString(in.Reason) > maxReason:
+		return refusal.Invalid.New("reason is longer than %d characters", maxReason)
+	case in.RequestedBy == "" || utf8.RuneCountInString(in.RequestedBy) > maxRequestedBy:
+		return refusal.Invalid.New("requested_by must have 1 to %d characters", maxRequestedBy)
+	}
+	return nil
+}
+
+// List returns the pending requests and those claimed last, newest first.
+func (q Queue) List() (openapi.RunRequestList, error) {
+	s, err := q.load()
+	all := append([]openapi.RunRequest{}, slices.Concat(s.Claimed, s.Pending)...)
+	slices.Reverse(all)
+	return openapi.RunRequestList{Requests: all, LastPolledAt: s.LastPolledAt}, err
+}
+
+// Claim writes the pending requests to w as JSON lines, then marks them claimed
+// and returns their number. After an error they are still pending.
+func (q Queue) Claim(ctx context.Context, w io.Writer) (claimed int, err error) {
+	err = q.update(ctx, func(s *state) error {
+		s.LastPolledAt = new(now())
+		for _, r := range s.Pending {
+			r.Status, r.ClaimedAt = "claimed", s.LastPolledAt
+			if err := json.NewEncoder(w).Encode(r); err != nil {
+				return err
+			}
+			s.Claimed = append(s.Claimed, r)
+		}
+		claimed, s.Pending = len(s.Pending), nil
+		s.Claimed = s.Claimed[max(0, len(s.Claimed)-keptClaimed):]
+		return nil
+	})
+	return claimed, err
+}
+
+// update applies change to the file under its lock.
+func (q Queue) update(ctx context.Context, change func(*state) error) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, lockWait,
+		refusal.Busy.New("another process has held the queue for %s; nothing was changed, so try again", lockWait))
+	defer cancel()
+	lock, err := host.Lock(ctx, filepath.Join(q.Dir, "run-requests.lock"))
+	if err != nil {
+		return err
+	}
+	defer lock.Close()
+	s, err := q.load()
+	if err != nil {
+		return err
+	}
+	if err := change(&s); err != nil {
+		return err
+	}
+	return q.save(s)
+}
+
+// load needs no lock, since save replaces the file in one step.
+func (q Queue) load() (state, error) {
+	data, err := os.ReadFile(filepath.Join(q.Dir, fileName))
+	if errors.Is(err, fs.ErrNotExist) {
+		return state{Version: formatVersion}, nil
+	}
+	var s state
+	if err = cmp.Or(err, json.Unmarshal(data, &s)); err == nil && s.Version != formatVersion {
+		err = fmt.Errorf("its format is version %d, not %d", s.Version, formatVersion)
+	}
+	if err != nil {
+		return state{}, refusal.NotConfigured.Wrap(err, "%s in the sidecar's state directory cannot be read; mend it or move it away", fileName)
+	}
+	return s, nil
+}
+
+func (q Queue) save(s state) error {
+	path := filepath.Join(q.Dir, fileName)
+	f, err := os.OpenFile(path+".new", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(json.NewEncoder(f).Encode(s), f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	if err := os.Rename(f.Name(), path); err != nil {
+		return err
+	}
+	return host.SyncDir(q.Dir)
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Second) }

@@ -1,0 +1,157 @@
+// Package sidecar serves the routes of openapi/sidecar.yaml on the host that
+// holds the worker's archives. It only reads their folder, and never starts
+// the worker.
+package sidecar
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream/internal/assertion"
+	"github-backup-mcp/upstream/sidecar/internal/archive"
+	"github-backup-mcp/upstream/sidecar/internal/queue"
+	"github-backup-mcp/upstream/sidecar/internal/refusal"
+)
+
+// LongestRequest bounds the time from a request to the end of its answer.
+const LongestRequest = archive.JobTimeout + sendTime
+
+const (
+	sendTime     = time.Minute
+	maxBodyBytes = 16 << 10
+)
+
+// Config holds the settings of a Server. It needs one of the two secrets.
+type Config struct {
+	ArchiveDir     string // the worker's _Repos folder
+	StateDir       string // made if missing; several processes may share it
+	SigningKey     string
+	InternalSecret string       // the key is derived from it if SigningKey is empty
+	Log            *slog.Logger // nil logs nothing
+}
+
+// A Server is an http.Handler. It must be closed.
+type Server struct {
+	key      assertion.Key
+	seen     *seenIDs
+	archives *archive.Store
+	queue    queue.Queue
+	log      *slog.Logger
+	mux      *http.ServeMux
+}
+
+// New checks c and clears what a crashed sidecar left in the state directory.
+func New(c Config) (*Server, error) {
+	key, err := assertion.NewKey(c.SigningKey, c.InternalSecret)
+	if err != nil {
+		return nil, err
+	}
+	if key == nil {
+		return nil, errors.New("set UPSTREAM_SIGNING_KEY or INTERNAL_SECRET to the gateway's value: the sidecar admits only signed requests")
+	}
+	archiveDir, stateDir, err := c.dirs()
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{key: key, queue: queue.Queue{Dir: stateDir}, log: cmp.Or(c.Log, slog.New(slog.DiscardHandler))}
+	if s.seen, err = newSeenIDs(filepath.Join(stateDir, "seen-v1")); err == nil {
+		s.archives, err = archive.NewStore(archive.Folder(archiveDir), filepath.Join(stateDir, "scratch"))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("SIDECAR_STATE_DIR: %w", err)
+	}
+	s.mux = s.routes()
+	return s, nil
+}
+
+// dirs returns the absolute paths of the two directories.
+func (c Config) dirs() (archiveDir, stateDir string, err error) {
+	if c.ArchiveDir == "" || c.StateDir == "" {
+		return "", "", errors.New("BACKUP_ARCHIVE_PATH and SIDECAR_STATE_DIR must both name a directory")
+	}
+	if _, err := os.ReadDir(c.ArchiveDir); err != nil {
+		return "", "", fmt.Errorf("BACKUP_ARCHIVE_PATH: %w; name the worker's _Repos folder", err)
+	}
+	if archiveDir, err = filepath.Abs(c.ArchiveDir); err != nil {
+		return "", "", err
+	}
+	if stateDir, err = filepath.Abs(c.StateDir); err != nil {
+		return "", "", err
+	}
+	if rel, err := filepath.Rel(archiveDir, stateDir); err == nil && filepath.IsLocal(rel) {
+		return "", "", errors.New("SIDECAR_STATE_DIR: must lie outside BACKUP_ARCHIVE_PATH, which the sidecar only reads")
+	}
+	return archiveDir, stateDir, nil
+}
+
+// Close stops the work on archives and removes the scratch repositories.
+func (s *Server) Close() error { return s.archives.Close() }
+
+// Claim writes the pending run requests in stateDir to w as JSON lines, marks
+// them claimed and returns their number. It needs no running Server.
+func Claim(ctx context.Context, stateDir string, w io.Writer) (int, error) {
+	if err := os.MkdirAll(stateDir, 0o700); err != nil {
+		return 0, err
+	}
+	return queue.Queue{Dir: stateDir}.Claim(ctx, w)
+}
+
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Cache-Control", "no-store")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	s.mux.ServeHTTP(w, r)
+}
+
+// A handler writes its answer, or returns an error having written nothing.
+type handler func(w http.ResponseWriter, r *http.Request, body []byte) error
+
+// signed admits, answers and logs a request. Only here do errors become statuses.
+func (s *Server) signed(h handler) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		start := time.Now()
+		caller, body, err := s.admit(w, r)
+		if err == nil {
+			err = h(w, r, body)
+		}
+		// The query is left out: it holds a tool's arguments.
+		log := s.log.With("method", r.Method, "route", r.Pattern, "caller", caller,
+			"request_id", fmt.Sprintf("%.128s", r.Header.Get("X-Request-ID")), "duration_ms", time.Since(start).Milliseconds())
+		if err == nil {
+			log.Info("request", "status", http.StatusOK)
+			return
+		}
+		if errors.Is(err, context.Canceled) {
+			err = refusal.Timeout.New("the caller went away")
+		}
+		refused := refusal.From(err)
+		log = log.With("status", refused.Code.Status, "code", refused.Code.Name)
+		switch refused.Code {
+		case refusal.Internal:
+			log.Error("request", "error", err.Error())
+		case refusal.Damaged, refusal.NotConfigured, refusal.Unauthorized:
+			log.Warn("request", "error", err.Error())
+		default:
+			log.Info("request")
+		}
+		if refused.Code == refusal.Busy {
+			w.Header().Set("Retry-After", "5")
+		}
+		w.WriteHeader(refused.Code.Status)
+		send(w, openapi.SidecarError{Error: openapi.SidecarErrorDetail{Code: refused.Code.Name, Message: refused.Message}})
+	}
+}
+
+func send(w io.Writer, v any) {
+	_ = json.NewEncoder(w).Encode(v) // fails only if the caller has gone
+}
