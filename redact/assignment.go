@@ -1,0 +1,320 @@
+package redact
+
+import "strings"
+
+// An origin says what the secret under a name can look like.
+type origin int
+
+const (
+	chosen    origin = iota // by a person: it may be a short word, or several
+	generated               // by a program: eight bytes or more
+)
+
+// A form is the way in which a value is given to a name.
+type form int
+
+const (
+	noForm form = iota
+	tight       // name=value: the environment, a query, a connection string
+	spaced      // name = value: code or an INI file
+	colon       // name: value: YAML, a header, code or prose
+	flag        // --name value
+	code        // name := value, where only a string can be a secret
+	tag         // <name>value</name>
+)
+
+// sight is how far from a name we read to judge an unquoted value.
+const sight = 96
+
+// An assignment is a name that ends in a telling word, and what follows it.
+type assignment struct {
+	text   string
+	origin origin
+	form   form
+	name   span
+	value  int // where the value starts
+}
+
+// assigned matches the value of a name that ends in the anchor.
+func assigned(o origin) func(*scanner, hit) {
+	return func(sc *scanner, h hit) { sc.addValue(h, o) }
+}
+
+// matchKey leaves alone the many keys that only look something up.
+func matchKey(sc *scanner, h hit) {
+	before := sc.text[:h.from]
+	if (underscore | hyphen | dot).at(before, h.from-1) {
+		before = before[:h.from-1]
+	}
+	if !letter.at(before, len(before)-1) || lower.at(sc.text, h.to) {
+		return
+	}
+	if endsInAny(before, "secret") {
+		sc.addValue(h, chosen)
+	} else if endsInAny(before, "api", "access", "private", "signing", "encryption", "account", "master", "auth", "app", "license") {
+		sc.addValue(h, generated)
+	}
+}
+
+func (sc *scanner) addValue(h hit, o origin) {
+	s := sc.text
+	a := assignment{text: s, origin: o, name: span{to: nameEnd(s, h.to)}}
+	if a.form, a.value = separator(s, a.name.to); a.form == noForm {
+		return
+	}
+	near := max(0, h.from-sight)
+	a.name.from = near + dotted.skipBack(s[near:], h.from-near)
+	if escapeAt(s, a.name.from-1) {
+		a.name.from++
+	}
+	name := s[a.name.from:a.name.to]
+	if a.form == flag && !strings.HasPrefix(name, "--") || isCursor(name) {
+		return
+	}
+	from, to := a.secret()
+	if v := s[from:to]; v == "" || endsInAny(name, "pwd") && oneOf(v, 0, "/~") { // the working directory
+		return
+	}
+	sc.add(h.rule, from, to)
+	sc.seen[h.rule] = to - len(`" = "`) // a name at its very end has a value of its own
+}
+
+// nameEnd passes over the endings of names like PASSWORD2 and API_KEY_PROD.
+func nameEnd(s string, i int) int {
+	if !underscore.at(s, i) {
+		return digit.skip(s, i)
+	}
+	end := alnum.skip(s, i+1)
+	switch s[i+1 : end] {
+	case "BASE", "base", "PROD", "prod", "PRODUCTION", "STAGING", "DEV", "TEST", "OLD", "NEW":
+		return end
+	}
+	return digit.skip(s, i+1)
+}
+
+func isCursor(name string) bool {
+	return endsInAny(name, "token") &&
+		endsInAny(strings.TrimRight(name[:len(name)-len("token")], "_-"), "page", "next", "continuation", "pagination")
+}
+
+// separator reads from the end of a name to the start of its value.
+func separator(s string, end int) (form, int) {
+	i := pastQuote(s, end)
+	if i > end && oneOf(s, i, "]") {
+		i++
+	}
+	// Kubernetes and its like give the value a field of its own.
+	if j := pastQuote(s, space.skip(s, i+oneIf(oneOf(s, i, ",")))); j > end && hasPrefixFold(s[j:], "value") {
+		end = j + len("value")
+		i = pastQuote(s, end)
+	}
+	at := blank.skip(s, i)
+	rest := s[at:]
+	switch {
+	case strings.HasPrefix(rest, "=="), strings.HasPrefix(rest, "::"), strings.HasPrefix(rest, ":?"):
+	case strings.HasPrefix(rest, ":="), strings.HasPrefix(rest, "=>"):
+		return code, blank.skip(s, at+2)
+	case strings.HasPrefix(rest, ":-"): // the shell's default
+		return tight, at + 2
+	case strings.HasPrefix(rest, ":"):
+		return colon, blank.skip(s, at+1)
+	case strings.HasPrefix(rest, "=") && at == end && (!blank.at(rest, 1) || !quote.at(s, blank.skip(s, at+1))):
+		return tight, at + 1
+	case strings.HasPrefix(rest, "="):
+		return spaced, blank.skip(s, at+1)
+	case strings.HasPrefix(rest, ">") && at == end:
+		return tag, at + 1
+	case at > i && i == end && !hyphen.at(s, at):
+		return flag, at
+	}
+	return noForm, 0
+}
+
+func oneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// pastQuote passes over a quote at i, with the backslashes that escape it.
+func pastQuote(s string, i int) int {
+	j := i
+	for oneOf(s, j, `\`) {
+		j++
+	}
+	if quote.at(s, j) {
+		return j + 1
+	}
+	return i
+}
+
+// secret returns the bounds of the value, which are equal if it is no secret.
+func (a *assignment) secret() (from, to int) {
+	s, from := a.text, a.value
+	prefix := oneIf(oneOf(s, from, "brfu@") && quote.at(s, from+1)) // of a string in Python or C#
+	if open := pastQuote(s, from+prefix); open > from+prefix && a.form != tag {
+		return a.quoted(s[from+prefix:open], open)
+	}
+	near := s[:min(len(s), from+sight)]
+	switch {
+	case a.form == code:
+	case a.form == tag:
+		if end := strings.IndexAny(s[from:], "<>\n"); end > 0 && strings.HasPrefix(s[from+end:], "</") && a.plausible(s[from:from+end]) {
+			return from, from + end
+		}
+	case a.form == colon && oneOf(s, from, "|>") && newline.at(s, from+1+oneIf(oneOf(s, from+1, "+-"))):
+		return a.block()
+	case a.unquotedIsSecret(near[from:a.unquotedEnd(near)], near[from:]):
+		return from, a.unquotedEnd(s)
+	}
+	return 0, 0
+}
+
+// quoted returns the bounds of the string that opens with mark, before from.
+// One that is never closed was cut short, and runs to the end of its line.
+func (a *assignment) quoted(mark string, from int) (int, int) {
+	s := a.text
+	if len(mark) == 1 && strings.HasPrefix(s[from:], mark+mark) {
+		mark, from = s[from-1:from+2], from+2
+	}
+	to := from
+	for ; to < len(s) && !newline.at(s, to); to++ {
+		if s[to] == mark[0] && strings.HasPrefix(s[to:], mark) {
+			if mark != "'" || !oneOf(s, to+1, mark) {
+				break
+			}
+			to++ // YAML and SQL double a quote
+		} else if s[to] == '\\' && oneOf(s, to+1, "\\\"'") {
+			to++
+		}
+	}
+	v := s[from:to]
+	// In "password: " + x the quote closes a string, and code follows.
+	if oneOf(v, 0, " ,;.+)]}") && (blank.any(v) || !strings.HasPrefix(s[to:], mark) || oneOf(v, len(v)-1, ",.+(")) || !a.plausible(v) {
+		return 0, 0
+	}
+	return from, to
+}
+
+func (a *assignment) plausible(v string) bool {
+	if a.origin == generated && (len(v) < 8 || blank.any(v) && !random(v) && !a.shouted()) {
+		return false
+	}
+	return !harmless(v)
+}
+
+// block returns the bounds of a YAML block: the lines indented past the name.
+func (a *assignment) block() (from, to int) {
+	s := a.text
+	if !a.startsLine() {
+		return 0, 0
+	}
+	indent := a.name.from - (blank|hyphen).skipBack(s, a.name.from)
+	to = newline.next(s, a.value)
+	from = space.skip(s, to)
+	for {
+		text := space.skip(s, to)
+		if text == len(s) || text-blank.skipBack(s, text) <= indent {
+			break
+		}
+		to = newline.next(s, text)
+	}
+	if to < from || harmless(s[from:to]) {
+		return 0, 0
+	}
+	return from, to
+}
+
+// unquotedEnd returns where an unquoted value ends in s, a prefix of the text.
+func (a *assignment) unquotedEnd(s string) int {
+	from, end := a.value, a.value
+	if a.inConnectionString() {
+		if n := strings.IndexByte(s[from:min(len(s), from+sight)], '}'); n > 0 && s[from] == '{' {
+			end += n // ODBC's braces may hold a semicolon
+		}
+		for end < len(s) && s[end] != ';' && !newline.at(s, end) && !closesString(s, end) {
+			end++
+		}
+		return end
+	}
+	// A passphrase in YAML needs no quotes.
+	phrase := a.origin == chosen && a.form == colon && a.startsLine()
+	user := a.origin == generated && a.form == colon && from == a.name.to+1 // x-access-token:...@host
+	for ; end < len(s); end++ {
+		if alnum.at(s, end) || phrase && s[end] == ' ' && alnum.at(s, end+1) {
+			continue
+		}
+		if s[end] <= ' ' || closesString(s, end) || escapeAt(s, end) && a.inString(end) || user && s[end] == '@' || startsField(s, end) {
+			break
+		}
+	}
+	for end > from && oneOf(s, end-1, ",;:.)}") && !a.startsLine() || end > from && oneOf(s, end-1, ",;") {
+		end--
+	}
+	return end
+}
+
+// inString guesses whether the escape at i breaks a line or is part of a password.
+func (a *assignment) inString(i int) bool {
+	return !a.startsLine() || escapeAt(a.text, a.name.from-2) || !(lower|digit).at(a.text, i+2)
+}
+
+// closesString reports whether a quote at i ends the string that holds a value,
+// and is not a character in the midst of that value.
+func closesString(s string, i int) bool {
+	if s[i] == '\\' {
+		for n := 0; n < 3 && oneOf(s, i, `\`); n++ {
+			i++
+		}
+	}
+	return quote.at(s, i) && (i+1 == len(s) || oneOf(s, i+1, " \t\r\n,;:.)]}>/+\\\"'`"))
+}
+
+// startsField reports whether the next field of a list, like &name=, starts at i.
+func startsField(s string, i int) bool {
+	if !oneOf(s, i, "&;,") {
+		return false
+	}
+	end := dotted.skip(s, i+1)
+	return end > i+1 && oneOf(s, end, "=") && !endsLine(s, equals.skip(s, end))
+}
+
+// unquotedIsSecret tells the value v, the start of rest, from code and prose.
+func (a *assignment) unquotedIsSecret(v, rest string) bool {
+	first := v[:blank.next(v, 0)]
+	switch {
+	case a.form == tight && a.inConnectionString():
+		return !harmless(v) || oneOf(v, 0, "{") && strings.Contains(v, ";")
+	case !a.plausible(v) || harmless(first) || isExpression(rest):
+		return false
+	case a.form == tight && a.shouted() && !oneOf(rest, len(v), ",)"):
+		return true
+	case !isName(first):
+		return alnum.any(v) && (a.form == tight || len(v) >= 4)
+	case a.form == tight: // unless it is a keyword argument
+		return !oneOf(rest, len(v), ",)") && !strings.HasPrefix(v, "self.")
+	}
+	// A plain word is a secret only where it has a line of a file of settings.
+	after := blank.skip(rest, len(v))
+	alone := a.startsLine() && (endsLine(rest, after) || rest[after] == '#') && !dot.any(first)
+	return alone && (a.form == colon || a.form == spaced && !blank.at(a.text, a.name.from-1) && !mixedCase(v))
+}
+
+// shouted reports whether the name is in capitals, like a variable of the environment.
+func (a *assignment) shouted() bool { return !lower.any(a.text[a.name.from:a.name.to]) }
+
+// startsLine reports whether only indentation, or a list's dash, precedes the name.
+func (a *assignment) startsLine() bool {
+	i := a.name.from
+	for oneOf(a.text, i-1, " -") && a.name.from-i < sight {
+		i--
+	}
+	return i == 0 || newline.at(a.text, i-1) || escapeAt(a.text, i-2)
+}
+
+// inConnectionString reports whether the value runs to a semicolon, as in ADO and ODBC.
+func (a *assignment) inConnectionString() bool {
+	before := a.text[:a.name.from]
+	return a.form == tight && (strings.HasSuffix(before, ";") || strings.HasSuffix(before, "; ") && mixedCase(a.text[a.name.from:a.name.to]))
+}

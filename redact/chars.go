@@ -1,0 +1,113 @@
+package redact
+
+import "strings"
+
+// A class is a set of bytes. The union of two classes is a class.
+type class uint16
+
+const (
+	lower class = 1 << iota
+	upper
+	digit
+	underscore
+	hyphen
+	dot
+	plusSlash
+	equals
+	tilde
+	blank
+	newline
+	quote
+
+	letter    = lower | upper
+	alnum     = letter | digit
+	word      = alnum | underscore
+	base64URL = word | hyphen
+	base64Std = alnum | plusSlash | equals
+	dotted    = base64URL | dot
+	token68   = dotted | base64Std | tilde // RFC 9110, section 11.2
+	space     = blank | newline
+)
+
+var classes = func() (table [256]class) {
+	for c, members := range map[class]string{
+		lower: "abcdefghijklmnopqrstuvwxyz", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ", digit: "0123456789",
+		underscore: "_", hyphen: "-", dot: ".", plusSlash: "+/", equals: "=", tilde: "~",
+		blank: " \t", newline: "\r\n", quote: "\"'`",
+	} {
+		for _, b := range []byte(members) {
+			table[b] = c
+		}
+	}
+	return table
+}()
+
+// at reports whether s has a byte of the class at i, which may be out of range.
+func (c class) at(s string, i int) bool {
+	return uint(i) < uint(len(s)) && classes[s[i]]&c != 0
+}
+
+// skip returns the end of the run of the class that starts at i.
+func (c class) skip(s string, i int) int {
+	for c.at(s, i) {
+		i++
+	}
+	return i
+}
+
+// skipBack returns the start of the run of the class that ends at i.
+func (c class) skipBack(s string, i int) int {
+	for c.at(s, i-1) {
+		i--
+	}
+	return i
+}
+
+// next returns the position of the first byte of the class from i, or len(s).
+func (c class) next(s string, i int) int {
+	for i < len(s) && !c.at(s, i) {
+		i++
+	}
+	return i
+}
+
+func (c class) all(s string) bool { return c.skip(s, 0) == len(s) }
+func (c class) any(s string) bool { return c.next(s, 0) < len(s) }
+
+// oneOf reports whether s has one of chars at i, which may be out of range.
+func oneOf(s string, i int, chars string) bool {
+	return uint(i) < uint(len(s)) && strings.IndexByte(chars, s[i]) >= 0
+}
+
+// escapeAt reports whether a literal \n, \r or \t starts at i.
+func escapeAt(s string, i int) bool {
+	return uint(i) < uint(len(s)) && s[i] == '\\' && oneOf(s, i+1, "nrt")
+}
+
+// endsLine reports whether a line, or the string that holds it, ends at i.
+func endsLine(s string, i int) bool {
+	return i == len(s) || (newline|quote).at(s, i) || s[i] == '\\'
+}
+
+// hasPrefixFold ignores the case of s; prefix is in lower case.
+func hasPrefixFold(s, prefix string) bool {
+	if len(s) < len(prefix) {
+		return false
+	}
+	for i := range len(prefix) {
+		if s[i] != prefix[i] && (!upper.at(s, i) || s[i]|0x20 != prefix[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+// endsInAny reports whether s ends in one of the lower-case suffixes, in any case.
+func endsInAny(s string, suffixes ...string) bool {
+	for _, suffix := range suffixes {
+		if len(s) >= len(suffix) && hasPrefixFold(s[len(s)-len(suffix):], suffix) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,82 @@
+package redact
+
+import "strings"
+
+const (
+	pemLine = 40  // base64 of this length is taken for a full line of a key
+	pemGap  = 160 // the most between two lines: headers, quotes, a log's prefix
+)
+
+// matchPEM finds a private key from its first line or, if that is lost, its
+// last. Such a line with no key beside it, as in a parser's source, stays.
+func matchPEM(sc *scanner, h hit) {
+	s := sc.text
+	near := max(0, h.from-len("-----BEGIN SSH2 ENCRYPTED "))
+	dashes := strings.LastIndex(s[near:h.from], "-----")
+	if dashes < 0 {
+		return
+	}
+	switch from := near + dashes; {
+	case strings.HasPrefix(s[from:], "-----BEGIN "):
+		if end := keyEnd(s, h.to); end > h.to {
+			sc.add(h.rule, from, end)
+		}
+	case strings.HasPrefix(s[from:], "-----END "):
+		if start := keyStart(s, from); start < from {
+			sc.add(h.rule, start, h.to)
+		}
+	}
+}
+
+// keyEnd returns the end of the key whose body starts at i: after its last
+// line, or after the last of its base64 if it was cut short.
+func keyEnd(s string, i int) int {
+	start, end := i, i
+	adjacent := true // nothing but white space lies between end and i
+	for i < len(s) && i-end <= pemGap {
+		switch run := base64Std.skip(s, i); {
+		case run > i:
+			full := run-i >= pemLine && (adjacent || mixedCase(s[i:run]))
+			last := endsLine(s, run) || oneOf(s, run, ".-\xe2") // or an ellipsis
+			if adjacent = full || adjacent && last && (end > start || run-i >= 8); adjacent {
+				end = run
+			}
+			i = run
+		case strings.HasPrefix(s[i:], "-----"):
+			if end > start && strings.HasPrefix(s[i:], "-----END ") {
+				return hyphen.skip(s, (upper|digit|blank).skip(s, i+len("-----")))
+			}
+			return end
+		case escapeAt(s, i):
+			i += 2
+		default:
+			adjacent = adjacent && (space.at(s, i) || s[i] == '\\')
+			if i++; blank.at(s, i) {
+				i = blank.skip(s, i)
+			}
+		}
+	}
+	return end
+}
+
+// keyStart returns the start of the lines of base64 that end at i.
+func keyStart(s string, i int) int {
+	start := i
+	for line := 0; ; line++ {
+		end := space.skipBack(s, i)
+		for escapeAt(s, end-2) {
+			end -= 2
+		}
+		if i = base64Std.skipBack(s, end); escapeAt(s, i-1) && i < end {
+			i++
+		}
+		switch {
+		case end-i >= pemLine:
+			start = i
+		case i == 0 && line > 1: // the text starts in the midst of a line
+			return 0
+		case line > 0: // only the last line is short
+			return start
+		}
+	}
+}

@@ -1,0 +1,81 @@
+package redact
+
+import "strings"
+
+// matchURL finds the credentials of a URL. People leave @ and / in passwords
+// unescaped, so it cannot go by RFC 3986.
+func matchURL(sc *scanner, h hit) {
+	s := sc.text[h.to:]
+	s = s[:urlLen(s)]
+	if !strings.Contains(s, "@") || strings.HasPrefix(s, "git@") || isIPv6(s) {
+		return
+	}
+	colon := 0
+	for colon < len(s) && !oneOf(s, colon, ":/?#") {
+		colon += max(1, sc.markerLen(s[colon:]))
+	}
+	from, to := 0, 0
+	if oneOf(s, colon, ":") {
+		if n := passwordLen(s[colon+1:]); n > 0 && !placeholder(s[colon+1:][:n]) {
+			from, to = colon+1, colon+1+n
+		}
+	}
+	// A token may stand as the user, alone or with a dummy password.
+	if n := base64URL.skip(s, 0); n >= 20 && random(s[:n]) && (to > 0 && n == colon || oneOf(s, n, "@") || strings.HasPrefix(s[n:], ":@")) {
+		from, to = 0, max(to, n)
+	}
+	sc.add(h.rule, h.to+from, h.to+to)
+}
+
+// urlLen returns how much of s, the text after a scheme, can belong to the URL.
+func urlLen(s string) int {
+	for i := range len(s) {
+		switch c := s[i]; {
+		case alnum.at(s, i):
+		case c <= ' ', closesString(s, i),
+			c == ':' && (strings.HasPrefix(s[i:], "://") || strings.HasPrefix(s[i:], `:\/\/`)):
+			return i
+		}
+	}
+	return len(s)
+}
+
+func isIPv6(s string) bool {
+	return oneOf(s, 0, "[") && oneOf(s, 1, ":0123456789abcdefABCDEF")
+}
+
+// passwordLen returns the length of the password that s starts with, or 0 if s
+// starts with a port or an image's tag.
+func passwordLen(s string) int {
+	if n := digit.skip(s, 0); 0 < n && n <= 5 && oneOf(s, n, `/?,;)>\`) {
+		return 0
+	}
+	end := strings.IndexByte(s, '@')
+	if end < 0 || strings.HasPrefix(s[end:], "@sha256:") {
+		return 0
+	}
+	// A later @ is the password's too, unless a likely host comes before it.
+	for {
+		rest := s[end+1:]
+		next := strings.IndexByte(rest, '@')
+		host := dotted.skip(rest, 0)
+		if next < 0 || oneOf(rest, host, `/?:,;\`) && (dot.any(rest[:host]) || rest[:host] == "localhost") {
+			return end
+		}
+		end += 1 + next
+	}
+}
+
+// matchMySQL finds the password in the Go driver's user:password@tcp(host).
+func matchMySQL(sc *scanner, h hit) {
+	s := sc.text
+	from, limit := h.from, sc.seen[h.rule]
+	for from > limit && !(space|quote).at(s, from-1) {
+		from--
+	}
+	sc.seen[h.rule] = h.to
+	_, password, _ := strings.Cut(s[from:h.from], ":")
+	if !strings.HasPrefix(password, "//") && !placeholder(password) {
+		sc.add(h.rule, h.from-len(password), h.from)
+	}
+}

@@ -1,0 +1,103 @@
+package redact
+
+import "strings"
+
+// approvalPrefix starts the tokens that the gateway means its callers to see.
+const approvalPrefix = "gbmok_"
+
+// harmless reports whether v, found where a secret could be, is plainly not one.
+func harmless(v string) bool {
+	if strings.HasPrefix(v, approvalPrefix) && word.all(strings.TrimRight(v, ".,;:!?)]}>*`…")) {
+		return true
+	}
+	return placeholder(v) || commonWord(strings.TrimRight(v, ".,;:"))
+}
+
+// placeholder reports whether v is empty, masked, or says where a secret goes.
+func placeholder(v string) bool {
+	if strings.TrimLeft(v, "*.•… ") == "" {
+		return true
+	}
+	switch inner := v[1:]; v[0] {
+	case '$':
+		if oneOf(inner, 0, "{(") { // a shell's or a template's, and perhaps cut at a space
+			return len(inner) == 1 || (letter|underscore|blank).at(inner, 1) || inner[1] == '{'
+		}
+		return dotted.all(inner) && (!lower.any(inner) || !digit.any(inner))
+	case '%':
+		return len(v) == 2 || oneOf(inner, 0, "(") && strings.HasSuffix(v, ")s") ||
+			strings.HasSuffix(inner, "%") && (upper|underscore).all(inner[:len(inner)-1]) ||
+			len(v) <= 6 && escapeAt(v, 2)
+	case '{', '<', '[':
+		return oneOf(inner, 0, "{%") || (letter | underscore | hyphen | dot | blank).all(strings.TrimRight(inner, "}>]"))
+	case '#':
+		return oneOf(inner, 0, "{") // Ruby's
+	}
+	return false
+}
+
+// commonWord reports whether v is a constant, a type, or a word of the prose
+// that tends to follow "password:" or "Bearer".
+func commonWord(v string) bool {
+	var folded [len("authentication")]byte
+	if len(v) > len(folded) {
+		return false
+	}
+	for i := range len(v) {
+		folded[i] = v[i] | 0x20
+	}
+	switch string(folded[:len(v)]) {
+	case "true", "false", "yes", "no", "on", "off", "null", "nil", "none", "undefined", "redacted",
+		"string", "str", "bytes", "bool", "boolean", "int", "number", "any", "text", "read", "write", "inherit",
+		"a", "an", "the", "is", "was", "not", "if", "new", "await", "cannot", "must", "your",
+		"required", "optional", "missing", "empty", "unset", "invalid", "incorrect", "expired", "failed",
+		"unknown", "unexpected", "permission", "authentication", "token", "header", "scheme", "credentials":
+		return true
+	}
+	return false
+}
+
+// random reports whether v has a digit, or more capitals than camelCase has.
+func random(v string) bool {
+	capitals := 0
+	for i := range len(v) {
+		if digit.at(v, i) {
+			return true
+		}
+		capitals += oneIf(upper.at(v, i))
+	}
+	return len(v) >= 12 && capitals > len(v)/4 && lower.any(v)
+}
+
+func mixedCase(v string) bool { return lower.any(v) && upper.any(v) }
+
+// isName reports whether v reads as a word, a variable or a field of one.
+func isName(v string) bool {
+	v = strings.TrimLeft(v, "&*!")
+	last := v[strings.LastIndexByte(v, '.')+1:]
+	return dotted.all(v) && !digit.at(v, 0) && !random(last) && len(v) < 48
+}
+
+// isExpression reports whether s starts with a call, an index or a composite literal.
+func isExpression(s string) bool {
+	s = strings.TrimLeft(s[:newline.next(s, 0)], "&*!$")
+	s = strings.TrimPrefix(s, "[]")
+	end := (word | dot).skip(s, 0)
+	for strings.HasPrefix(s[end:], "::") || strings.HasPrefix(s[end:], "->") {
+		end = word.skip(s, end+2)
+	}
+	if !oneOf(s, end, "([{") || strings.HasPrefix(s[end:], markerOpen) {
+		return false
+	}
+	// A password may have a bracket too, but seldom in such tidy company.
+	args := s[end+1:]
+	if args == "" || (quote|blank).at(args, 0) {
+		return true
+	}
+	if name := s[:end]; digit.any(name) && !dot.any(name) {
+		return false
+	}
+	closer := strings.IndexAny(args, ")]}")
+	return !strings.ContainsAny(args[:blank.next(args, 0)], "@#^~") &&
+		(closer >= 0 && !alnum.at(args, closer+1) || closer < 0 && dot.any(s[:end]))
+}
