@@ -68,15 +68,14 @@ func (sc *scanner) addValue(h hit, o origin) {
 		a.name.from++
 	}
 	name := s[a.name.from:a.name.to]
-	if a.form == flag && !strings.HasPrefix(name, "--") || isCursor(name) {
+	directory := (name == "PWD" || name == "OLDPWD" || name == "pwd") && oneOf(s, pastQuote(s, a.value), "/~")
+	if directory || isCursor(name) || a.form == flag && !strings.HasPrefix(name, "--") {
 		return
 	}
-	from, to := a.secret()
-	if v := s[from:to]; v == "" || endsInAny(name, "pwd") && oneOf(v, 0, "/~") { // the working directory
-		return
+	if from, to := a.secret(); from < to {
+		sc.add(h.rule, from, to)
+		sc.seen[h.rule] = to - len(`" = "`) // a name at its very end has a value of its own
 	}
-	sc.add(h.rule, from, to)
-	sc.seen[h.rule] = to - len(`" = "`) // a name at its very end has a value of its own
 }
 
 // nameEnd passes over the endings of names like PASSWORD2 and API_KEY_PROD.
@@ -130,13 +129,6 @@ func separator(s string, end int) (form, int) {
 	return noForm, 0
 }
 
-func oneIf(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
-}
-
 // pastQuote passes over a quote at i, with the backslashes that escape it.
 func pastQuote(s string, i int) int {
 	j := i
@@ -166,7 +158,11 @@ func (a *assignment) secret() (from, to int) {
 	case a.form == colon && oneOf(s, from, "|>") && newline.at(s, from+1+oneIf(oneOf(s, from+1, "+-"))):
 		return a.block()
 	case a.unquotedIsSecret(near[from:a.unquotedEnd(near)], near[from:]):
-		return from, a.unquotedEnd(s)
+		v := s[from:a.unquotedEnd(s)]
+		if !a.startsLine() && !a.inConnectionString() {
+			v = trimPunctuation(v)
+		}
+		return from, from + len(v)
 	}
 	return 0, 0
 }
@@ -224,97 +220,4 @@ func (a *assignment) block() (from, to int) {
 		return 0, 0
 	}
 	return from, to
-}
-
-// unquotedEnd returns where an unquoted value ends in s, a prefix of the text.
-func (a *assignment) unquotedEnd(s string) int {
-	from, end := a.value, a.value
-	if a.inConnectionString() {
-		if n := strings.IndexByte(s[from:min(len(s), from+sight)], '}'); n > 0 && s[from] == '{' {
-			end += n // ODBC's braces may hold a semicolon
-		}
-		for end < len(s) && s[end] != ';' && !newline.at(s, end) && !closesString(s, end) {
-			end++
-		}
-		return end
-	}
-	// A passphrase in YAML needs no quotes.
-	phrase := a.origin == chosen && a.form == colon && a.startsLine()
-	user := a.origin == generated && a.form == colon && from == a.name.to+1 // x-access-token:...@host
-	for ; end < len(s); end++ {
-		if alnum.at(s, end) || phrase && s[end] == ' ' && alnum.at(s, end+1) {
-			continue
-		}
-		if s[end] <= ' ' || closesString(s, end) || escapeAt(s, end) && a.inString(end) || user && s[end] == '@' || startsField(s, end) {
-			break
-		}
-	}
-	for end > from && oneOf(s, end-1, ",;:.)}") && !a.startsLine() || end > from && oneOf(s, end-1, ",;") {
-		end--
-	}
-	return end
-}
-
-// inString guesses whether the escape at i breaks a line or is part of a password.
-func (a *assignment) inString(i int) bool {
-	return !a.startsLine() || escapeAt(a.text, a.name.from-2) || !(lower|digit).at(a.text, i+2)
-}
-
-// closesString reports whether a quote at i ends the string that holds a value,
-// and is not a character in the midst of that value.
-func closesString(s string, i int) bool {
-	if s[i] == '\\' {
-		for n := 0; n < 3 && oneOf(s, i, `\`); n++ {
-			i++
-		}
-	}
-	return quote.at(s, i) && (i+1 == len(s) || oneOf(s, i+1, " \t\r\n,;:.)]}>/+\\\"'`"))
-}
-
-// startsField reports whether the next field of a list, like &name=, starts at i.
-func startsField(s string, i int) bool {
-	if !oneOf(s, i, "&;,") {
-		return false
-	}
-	end := dotted.skip(s, i+1)
-	return end > i+1 && oneOf(s, end, "=") && !endsLine(s, equals.skip(s, end))
-}
-
-// unquotedIsSecret tells the value v, the start of rest, from code and prose.
-func (a *assignment) unquotedIsSecret(v, rest string) bool {
-	first := v[:blank.next(v, 0)]
-	switch {
-	case a.form == tight && a.inConnectionString():
-		return !harmless(v) || oneOf(v, 0, "{") && strings.Contains(v, ";")
-	case !a.plausible(v) || harmless(first) || isExpression(rest):
-		return false
-	case a.form == tight && a.shouted() && !oneOf(rest, len(v), ",)"):
-		return true
-	case !isName(first):
-		return alnum.any(v) && (a.form == tight || len(v) >= 4)
-	case a.form == tight: // unless it is a keyword argument
-		return !oneOf(rest, len(v), ",)") && !strings.HasPrefix(v, "self.")
-	}
-	// A plain word is a secret only where it has a line of a file of settings.
-	after := blank.skip(rest, len(v))
-	alone := a.startsLine() && (endsLine(rest, after) || rest[after] == '#') && !dot.any(first)
-	return alone && (a.form == colon || a.form == spaced && !blank.at(a.text, a.name.from-1) && !mixedCase(v))
-}
-
-// shouted reports whether the name is in capitals, like a variable of the environment.
-func (a *assignment) shouted() bool { return !lower.any(a.text[a.name.from:a.name.to]) }
-
-// startsLine reports whether only indentation, or a list's dash, precedes the name.
-func (a *assignment) startsLine() bool {
-	i := a.name.from
-	for oneOf(a.text, i-1, " -") && a.name.from-i < sight {
-		i--
-	}
-	return i == 0 || newline.at(a.text, i-1) || escapeAt(a.text, i-2)
-}
-
-// inConnectionString reports whether the value runs to a semicolon, as in ADO and ODBC.
-func (a *assignment) inConnectionString() bool {
-	before := a.text[:a.name.from]
-	return a.form == tight && (strings.HasSuffix(before, ";") || strings.HasSuffix(before, "; ") && mixedCase(a.text[a.name.from:a.name.to]))
 }

@@ -109,6 +109,7 @@ func BenchmarkWorst(b *testing.B) {
 		{"pem", "-----BEGIN PRIVATE " + "KEY-----"},
 		{"headers", "authorization=bearer%20"},
 		{"calls", "pwd=a.b("},
+		{"paths", "/pwd:"},
 		{"secrets", "pwd=1 "},
 		{"markers", "pwd=[REDACTED:secret]"},
 	} {

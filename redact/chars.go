@@ -1,7 +1,5 @@
 package redact
 
-import "strings"
-
 // A class is a set of bytes. The union of two classes is a class.
 type class uint16
 
@@ -15,6 +13,7 @@ const (
 	plusSlash
 	equals
 	tilde
+	colonSign
 	blank
 	newline
 	quote
@@ -32,7 +31,7 @@ const (
 var classes = func() (table [256]class) {
 	for c, members := range map[class]string{
 		lower: "abcdefghijklmnopqrstuvwxyz", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ", digit: "0123456789",
-		underscore: "_", hyphen: "-", dot: ".", plusSlash: "+/", equals: "=", tilde: "~",
+		underscore: "_", hyphen: "-", dot: ".", plusSlash: "+/", equals: "=", tilde: "~", colonSign: ":",
 		blank: " \t", newline: "\r\n", quote: "\"'`",
 	} {
 		for _, b := range []byte(members) {
@@ -76,7 +75,14 @@ func (c class) any(s string) bool { return c.next(s, 0) < len(s) }
 
 // oneOf reports whether s has one of chars at i, which may be out of range.
 func oneOf(s string, i int, chars string) bool {
-	return uint(i) < uint(len(s)) && strings.IndexByte(chars, s[i]) >= 0
+	if uint(i) < uint(len(s)) {
+		for j := range len(chars) { // faster than a call, for so few
+			if chars[j] == s[i] {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // escapeAt reports whether a literal \n, \r or \t starts at i.
@@ -110,4 +116,11 @@ func endsInAny(s string, suffixes ...string) bool {
 		}
 	}
 	return false
+}
+
+func oneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -31,7 +31,7 @@ func (r *Redactor) JSON(doc []byte) ([]byte, int) {
 			return
 		}
 		if out == nil {
-			out = make([]byte, 0, len(doc)+64)
+			out = make([]byte, 0, len(doc)+len(doc)/16+64)
 		}
 		out = append(out, s[done:from]...)
 		if escaped {

@@ -73,8 +73,8 @@ func keyStart(s string, i int) int {
 		switch {
 		case end-i >= pemLine:
 			start = i
-		case i == 0 && line > 1: // the text starts in the midst of a line
-			return 0
+		case line > 1 && space.skipBack(s, i) == 0: // the text starts in the midst of a line
+			return i
 		case line > 0: // only the last line is short
 			return start
 		}

@@ -151,8 +151,8 @@ func (r *Redactor) markerLen(s string) int {
 
 // addCutMarker notes a marker that the end of a page has cut in two.
 func (sc *scanner) addCutMarker() {
-	at := strings.LastIndexByte(sc.text, '[')
-	if at >= 0 && slices.ContainsFunc(sc.markers, func(m string) bool { return strings.HasPrefix(m, sc.text[at:]) }) {
+	at := (base64URL|colonSign).skipBack(sc.text, len(sc.text)) - 1
+	if oneOf(sc.text, at, "[") && slices.ContainsFunc(sc.markers, func(m string) bool { return strings.HasPrefix(m, sc.text[at:]) }) {
 		sc.add(markerRule, at, len(sc.text))
 	}
 }

@@ -34,7 +34,7 @@ var rules = []rule{
 	{"github-token", "ghs_", false, wordyToken(dotted, 36)},
 	{"github-token", "github_pat_", false, token(word, 36)},
 	{"gitlab-token", "glpat-|gloas-|gldt-|glrt-|glrtr-|glcbt-|glptt-|glft-|glimt-|glagent-|glwt-|glsoat-|glffct-", false, token(dotted, 20)},
-	{"aws-key", "AKIA|ASIA|ABIA|ACCA", false, wordyToken(upper|digit, 16)},
+	{"aws-key", "AKIA|ASIA", false, wordyToken(upper|digit, 16)},
 	{"google-key", "AIza", false, token(base64URL, 35)},
 	{"google-key", "GOCSPX-|ya29.", false, token(dotted, 24)},
 	{"slack-token", "xoxa-|xoxb-|xoxc-|xoxe-|xoxp-|xoxr-|xoxs-|xoxe.|xapp-1-|xwfp-", false, token(dotted, 20)},
@@ -44,7 +44,7 @@ var rules = []rule{
 	{"pypi-token", "pypi-", false, token(base64URL, 85)},
 	{"openrouter-key", "sk-or-v1-", false, token(alnum, 16)},
 	{"anthropic-key", "sk-ant-", false, wordyToken(base64URL, 32)},
-	{"openai-key", "sk-proj-|sk-svcacct-|sk-admin-", false, wordyToken(base64URL, 32)},
+	{"openai-key", "sk-proj-|sk-svcacct-|sk-admin-|sk-None-", false, wordyToken(base64URL, 32)},
 	{"openai-key", "sk-", false, wordyToken(alnum, 48)},
 	{"jwt", ".eyJ", false, matchJWT},
 

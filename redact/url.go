@@ -12,7 +12,7 @@ func matchURL(sc *scanner, h hit) {
 	}
 	colon := 0
 	for colon < len(s) && !oneOf(s, colon, ":/?#") {
-		colon += max(1, sc.markerLen(s[colon:]))
+		colon = dotted.skip(s, colon+max(1, sc.markerLen(s[colon:])))
 	}
 	from, to := 0, 0
 	if oneOf(s, colon, ":") {
@@ -31,7 +31,7 @@ func matchURL(sc *scanner, h hit) {
 func urlLen(s string) int {
 	for i := range len(s) {
 		switch c := s[i]; {
-		case alnum.at(s, i):
+		case token68.at(s, i):
 		case c <= ' ', closesString(s, i),
 			c == ':' && (strings.HasPrefix(s[i:], "://") || strings.HasPrefix(s[i:], `:\/\/`)):
 			return i

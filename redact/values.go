@@ -10,11 +10,14 @@ func harmless(v string) bool {
 	if strings.HasPrefix(v, approvalPrefix) && word.all(strings.TrimRight(v, ".,;:!?)]}>*`…")) {
 		return true
 	}
-	return placeholder(v) || commonWord(strings.TrimRight(v, ".,;:"))
+	return placeholder(v) || commonWord(trimPunctuation(v))
 }
 
 // placeholder reports whether v is empty, masked, or says where a secret goes.
 func placeholder(v string) bool {
+	if alnum.at(v, 0) {
+		return false
+	}
 	if strings.TrimLeft(v, "*.•… ") == "" {
 		return true
 	}
@@ -44,6 +47,9 @@ func commonWord(v string) bool {
 		return false
 	}
 	for i := range len(v) {
+		if !letter.at(v, i) {
+			return false
+		}
 		folded[i] = v[i] | 0x20
 	}
 	switch string(folded[:len(v)]) {
@@ -51,7 +57,7 @@ func commonWord(v string) bool {
 		"string", "str", "bytes", "bool", "boolean", "int", "number", "any", "text", "read", "write", "inherit",
 		"a", "an", "the", "is", "was", "not", "if", "new", "await", "cannot", "must", "your",
 		"required", "optional", "missing", "empty", "unset", "invalid", "incorrect", "expired", "failed",
-		"unknown", "unexpected", "permission", "authentication", "token", "header", "scheme", "credentials":
+		"too", "open", "set", "should", "needs", "wrong", "unknown", "unexpected", "permission", "authentication", "token", "header", "scheme", "credentials":
 		return true
 	}
 	return false
@@ -75,11 +81,23 @@ func mixedCase(v string) bool { return lower.any(v) && upper.any(v) }
 func isName(v string) bool {
 	v = strings.TrimLeft(v, "&*!")
 	last := v[strings.LastIndexByte(v, '.')+1:]
-	return dotted.all(v) && !digit.at(v, 0) && !random(last) && len(v) < 48
+	return dotted.all(v) && !digit.at(v, 0) && (!random(last) && len(last) < 40 || namesSecret(v))
 }
 
-// isExpression reports whether s starts with a call, an index or a composite literal.
-func isExpression(s string) bool {
+// namesSecret reports whether v is a name like cfg.password or testRSA2048Key.
+func namesSecret(v string) bool {
+	return lower.at(v, 0) && (dot | upper).any(v) && endsInAny(v, "key", "secret", "token", "password")
+}
+
+// isConstant reports whether v is a number in hex too short to be a key.
+func isConstant(v string) bool {
+	v = strings.TrimPrefix(v, "-")
+	return strings.HasPrefix(v, "0x") && len(v) <= 10 && alnum.all(v)
+}
+
+// isExpression reports whether s starts with a call, an index or a composite
+// literal. Where a password is as likely, be wary: it may have a bracket too.
+func isExpression(s string, wary bool) bool {
 	s = strings.TrimLeft(s[:newline.next(s, 0)], "&*!$")
 	s = strings.TrimPrefix(s, "[]")
 	end := (word | dot).skip(s, 0)
@@ -89,9 +107,8 @@ func isExpression(s string) bool {
 	if !oneOf(s, end, "([{") || strings.HasPrefix(s[end:], markerOpen) {
 		return false
 	}
-	// A password may have a bracket too, but seldom in such tidy company.
 	args := s[end+1:]
-	if args == "" || (quote|blank).at(args, 0) {
+	if !wary || args == "" || (quote|blank).at(args, 0) {
 		return true
 	}
 	if name := s[:end]; digit.any(name) && !dot.any(name) {
