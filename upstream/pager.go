@@ -1,0 +1,158 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"net/url"
+	"slices"
+	"strconv"
+	"time"
+
+	"github-backup-mcp/openapi"
+)
+
+// MaxPageSize is the most rows that the Backend puts on a page.
+const MaxPageSize = 500
+
+// A Key orders the rows of a list: by time, and by id within one instant.
+type Key struct {
+	Micros int64
+	ID     int64
+}
+
+// RunKey returns the place of a run in the list of runs.
+func RunKey(r *openapi.Run) Key { return Key{r.StartedAt.UnixMicro(), r.ID} }
+
+// LogKey returns the place of a line in the log.
+func LogKey(l *openapi.Log) Key { return Key{l.CreatedAt.UnixMicro(), l.ID} }
+
+// Compare is negative if k is older than other, and positive if it is newer.
+func (k Key) Compare(other Key) int {
+	return cmp.Or(cmp.Compare(k.Micros, other.Micros), cmp.Compare(k.ID, other.ID))
+}
+
+// A Place is where a walk through a list stopped: after the row with this
+// Key, which then had Offset-1 newer rows before it. With a zero Key it is
+// simply the given Offset.
+type Place struct {
+	Offset int
+	Key
+}
+
+// A Pager walks a list of the Backend from the newest row to the oldest.
+//
+// The Backend pages by offset and orders by time alone, so rows shift while a
+// run writes, and rows of one instant come in any order. A Pager hands out each
+// row once, in the order of its Key. Only its first request waits for the
+// budget: a walk that gets RateLimited later should make do with what it has.
+type Pager[T any] struct {
+	Total int  // rows in the list, as of the last page read
+	Done  bool // the oldest row has been handed out
+	Gap   bool // the Backend left rows out
+
+	s      *service
+	prefix string // the URI, but for the page's number
+	size   int
+	key    func(*T) Key
+
+	from    Place
+	page    int // the next to read
+	reads   int
+	readAt  time.Time
+	held    []T           // the oldest rows read, whose instant may go on on the next page
+	offsets map[int64]int // of every row read, by id
+}
+
+// listPage is the envelope of every paged route.
+type listPage[T any] struct {
+	Data       []T                `json:"data"`
+	Pagination openapi.Pagination `json:"pagination"`
+}
+
+func newPager[T any](s *service, path string, filter url.Values, size int, key func(*T) Key) *Pager[T] {
+	filter.Set("limit", strconv.Itoa(size))
+	return &Pager[T]{s: s, prefix: path + "?" + filter.Encode() + "&page=", size: size, key: key, page: 1, offsets: map[int64]int{}}
+}
+
+// Seek makes the walk begin after from. Call it before Next.
+func (p *Pager[T]) Seek(from Place) {
+	p.from = from
+	if from.Key == (Key{}) {
+		p.page = from.Offset/p.size + 1
+	} else {
+		p.page = max(from.Offset-1, 0)/p.size + 1
+	}
+}
+
+// After returns the Place that follows a row which Next has returned.
+func (p *Pager[T]) After(row *T) Place {
+	key := p.key(row)
+	return Place{p.offsets[key.ID] + 1, key}
+}
+
+// Next reads one more page and returns the rows that are now settled, which
+// may be none. The caller may keep them.
+func (p *Pager[T]) Next(ctx context.Context) ([]T, error) {
+	before := p.Total
+	page, err := p.read(ctx)
+	// New rows only push a Place further on. If it is not on or after this
+	// page, the page is older than the Place, or newer rows were deleted.
+	for err == nil && len(p.offsets) == 0 && p.page > 1 && p.passed(page) {
+		p.page = max(min(p.page-1, page.Pagination.TotalPages), 1)
+		page, err = p.read(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	size := cmp.Or(page.Pagination.Limit, p.size)
+	first := (p.page - 1) * size
+	rows := append(make([]T, 0, len(p.held)+len(page.Data)), p.held...)
+	for i := range page.Data {
+		key := p.key(&page.Data[i])
+		if _, again := p.offsets[key.ID]; again {
+			// With no new row to push it here, it stands in another's place.
+			p.Gap = p.Gap || p.Total == before
+			continue
+		}
+		p.offsets[key.ID] = first + i
+		if p.from.Key == (Key{}) && first+i >= p.from.Offset || p.from.Key != (Key{}) && key.Compare(p.from.Key) < 0 {
+			rows = append(rows, page.Data[i])
+		}
+	}
+	// A row that the Backend cannot read ends its page early, with a 200.
+	p.Gap = p.Gap || len(page.Data) < min(size, p.Total-first)
+	p.Done = p.page >= page.Pagination.TotalPages
+	p.page++
+
+	slices.SortFunc(rows, func(a, b T) int { return p.key(&b).Compare(p.key(&a)) })
+	settled := len(rows)
+	for !p.Done && settled > 0 && p.key(&rows[settled-1]).Micros == p.key(&rows[len(rows)-1]).Micros {
+		settled--
+	}
+	p.held = rows[settled:]
+	return rows[:settled:settled], nil
+}
+
+// passed reports whether rows that follow p.from may lie before this page.
+func (p *Pager[T]) passed(page *listPage[T]) bool {
+	return p.from.Key != (Key{}) && (len(page.Data) == 0 || p.key(&page.Data[0]).Micros <= p.from.Micros)
+}
+
+func (p *Pager[T]) read(ctx context.Context) (*listPage[T], error) {
+	q := query[listPage[T]]{request: request{uri: p.prefix + strconv.Itoa(p.page), spare: p.reads > 0}}
+	page, at, stale, err := lookup(ctx, p.s, q)
+	if err == nil && at.Before(p.readAt) && page.Pagination.TotalItems != p.Total {
+		// Cached from before the last page was read: the rows that have since
+		// moved from that page to this one would be on neither.
+		q.notBefore = p.readAt
+		page, at, stale, err = lookup(ctx, p.s, q)
+	}
+	if err != nil {
+		return nil, err
+	}
+	CallOf(ctx).Used(at, stale)
+	p.reads++
+	p.readAt, p.Total = at, page.Pagination.TotalItems
+	return page, nil
+}
