@@ -110,6 +110,8 @@ func separator(s string, end int) (form, int) {
 	at := blank.skip(s, i)
 	rest := s[at:]
 	switch {
+	case at == end && oneOf(rest, 0, "=") && oneOf(rest, 1, "=>") && !(blank|quote|equals).at(rest, 2):
+		return tight, at + 1 // the second sign is the value's
 	case strings.HasPrefix(rest, "=="), strings.HasPrefix(rest, "::"), strings.HasPrefix(rest, ":?"):
 	case strings.HasPrefix(rest, ":="), strings.HasPrefix(rest, "=>"):
 		return code, blank.skip(s, at+2)
@@ -187,7 +189,9 @@ func (a *assignment) quoted(mark string, from int) (int, int) {
 	}
 	v := s[from:to]
 	// In "password: " + x the quote closes a string, and code follows.
-	if oneOf(v, 0, " ,;.+)]}") && (blank.any(v) || !strings.HasPrefix(s[to:], mark) || oneOf(v, len(v)-1, ",.+(")) || !a.plausible(v) {
+	closed := strings.HasPrefix(s[to:], mark)
+	isCode := oneOf(v, 0, " ,;.+)]}") && (!closed || blank.any(v) || v[len(v)-1] == v[0] || v[len(v)-1] == '(')
+	if isCode || !a.plausible(v) {
 		return 0, 0
 	}
 	return from, to

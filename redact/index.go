@@ -13,7 +13,7 @@ type anchor struct {
 // every second position of the text. Each anchor is filed under two adjacent
 // windows, so that one of them is seen wherever the anchor starts.
 type index struct {
-	filed   [1 << 16]uint8 // 1 at the hash of each probe's window
+	filed   [1 << 16]bool // by the hash of each probe's window
 	buckets [512][]probe
 }
 
@@ -40,7 +40,7 @@ func hash(window uint32) uint32 { return window * 0x9e3779b1 >> 16 }
 func (x *index) add(a *anchor) {
 	file := func(window uint32, offset int) {
 		h := hash(window)
-		x.filed[h] = 1
+		x.filed[h] = true
 		bucket := &x.buckets[int(h)%len(x.buckets)]
 		*bucket = append(*bucket, probe{window, int32(offset), a})
 	}
@@ -79,35 +79,38 @@ func rarest(s string) int {
 // search calls found for each anchor in s until it returns false.
 // Anchors that do not overlap come in order.
 func (x *index) search(s string, found func(at int, a *anchor) bool) {
-	for i := 0; i+3 <= len(s); {
-		i = x.skip(s, i)
-		for end := min(i+8, len(s)-2); i < end; i += 2 {
-			w := window(s[i:])
-			h := hash(w)
-			if x.filed[h] == 0 {
-				continue
-			}
-			for _, p := range x.buckets[int(h)%len(x.buckets)] {
-				at := i - int(p.offset)
-				if p.window == w && at >= 0 && p.starts(s[at:]) && !found(at, p.anchor) {
-					return
-				}
+	for i := x.next(s, 0); i < len(s); i = x.next(s, i+2) {
+		w := window(s[i:])
+		for _, p := range x.buckets[int(hash(w))%len(x.buckets)] {
+			at := i - int(p.offset)
+			if p.window == w && at >= 0 && p.starts(s[at:]) && !found(at, p.anchor) {
+				return
 			}
 		}
 	}
 }
 
-// skip passes, eight bytes at a time, over text that holds no filed window.
-// Nearly all the time spent on clean input is spent here.
-func (x *index) skip(s string, i int) int {
-	for ; i <= len(s)-10; i += 8 {
-		t := s[i : i+10]
-		if x.filed[hash(wideWindow(t))]|x.filed[hash(wideWindow(t[2:]))]|
-			x.filed[hash(wideWindow(t[4:]))]|x.filed[hash(wideWindow(t[6:]))] != 0 {
-			break
+// next returns the first of i, i+2, i+4... whose window may be filed, or len(s).
+// Nearly all the time spent on clean input is spent here, hence the unrolling.
+func (x *index) next(s string, i int) int {
+	for ; i < len(s)-10; i += 8 {
+		switch t := s[i : i+10]; {
+		case x.filed[hash(wideWindow(t))]:
+			return i
+		case x.filed[hash(wideWindow(t[2:]))]:
+			return i + 2
+		case x.filed[hash(wideWindow(t[4:]))]:
+			return i + 4
+		case x.filed[hash(wideWindow(t[6:]))]:
+			return i + 6
 		}
 	}
-	return i
+	for ; i+3 <= len(s); i += 2 {
+		if x.filed[hash(window(s[i:]))] {
+			return i
+		}
+	}
+	return len(s)
 }
 
 func (a *anchor) starts(s string) bool {

@@ -131,9 +131,13 @@ func (sc *scanner) find(s string) []span {
 }
 
 func (sc *scanner) add(rule, from, to int) {
-	if from < to {
-		sc.spans = append(sc.spans, span{from, to, rule})
+	if from >= to {
+		return
 	}
+	if len(sc.spans) == cap(sc.spans) {
+		sc.spans = slices.Grow(sc.spans, len(sc.spans)) // append would copy a long list far more often
+	}
+	sc.spans = append(sc.spans, span{from, to, rule})
 }
 
 // markerLen returns the length of the marker that s starts with, or 0.

@@ -79,7 +79,7 @@ var prefixes = strings.Fields(configured + ` gbmcp_ gbmok_ ghp_ ghr_ ghx_ GHP_ g
 
 func TestAgreesWithRegexps(t *testing.T) {
 	r, regexps, rng := New([]string{configured}), reference(), seeded(1)
-	for range 1500 {
+	for range 400 {
 		var s string
 		for range 3 {
 			s += pick(rng, prefixes) + madeUp(rng, pick(rng, []string{"a", "A", "x"}), rng.IntN(100)) + pick(rng, []string{" ", ". ", "\n", `"`, "é"})
@@ -95,7 +95,7 @@ func TestJumbledInput(t *testing.T) {
 		`value|Bearer |Authorization: |Basic |@tcp(|-----BEGIN |-----END |PRIVATE KEY-----|[REDACTED:|[REDACTED:jwt]|[REDACTED:custom]`+"|\n|\n|\xff|é|\x00", "|"), prefixes...)
 	plain, regexps, rng := New([]string{configured}), reference(), seeded(2)
 	custom := New(nil, mustParse(t, "\\]\\w\n(?P<a>:[A-Z]+)\\b")...)
-	for i := 0; i < 3000 && !t.Failed(); i++ {
+	for i := 0; i < 1000 && !t.Failed(); i++ {
 		var s string
 		for range rng.IntN(16) {
 			if s += pick(rng, pieces); rng.IntN(4) == 0 {

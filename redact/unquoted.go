@@ -16,11 +16,12 @@ func (a *assignment) unquotedEnd(s string) int {
 	}
 	phrase := a.origin == chosen && a.isSetting()                           // it needs no quotes there
 	user := a.origin == generated && a.form == colon && from == a.name.to+1 // x-access-token:...@host
+	inList := !a.isSetting() && (!a.startsLine() || !a.shouted())
 	for ; end < len(s); end++ {
 		if dotted.at(s, end) || phrase && s[end] == ' ' && alnum.at(s, end+1) {
 			continue
 		}
-		if s[end] <= ' ' || closesString(s, end) || escapeAt(s, end) && a.inString(end) || user && s[end] == '@' || startsField(s, end) {
+		if s[end] <= ' ' || closesString(s, end) || escapeAt(s, end) && a.inString(end) || user && s[end] == '@' || inList && startsField(s, end) {
 			break
 		}
 	}
@@ -72,9 +73,11 @@ func (a *assignment) unquotedIsSecret(v, rest string) bool {
 	v = trimPunctuation(v)
 	first := v[:blank.next(v, 0)]
 	switch {
-	case !a.plausible(v) || first != v && harmless(first) || isExpression(rest, a.form == tight || a.isSetting()):
+	case !a.plausible(v) || first != v && harmless(first) || isExpression(strings.TrimPrefix(rest, "$"), a.form == tight || a.isSetting()):
 		return false
 	case a.form != tight && isConstant(v):
+		return false
+	case a.form == tight && oneOf(v, 0, "=>") && isName(v[1:]): // a == or => after all
 		return false
 	case !isName(first):
 		return a.form == tight || alnum.any(v) && len(v) >= 4
@@ -94,9 +97,9 @@ func (a *assignment) isSetting() bool {
 // shouted reports whether the name is in capitals, like a variable of the environment.
 func (a *assignment) shouted() bool { return !lower.any(a.text[a.name.from:a.name.to]) }
 
-// startsLine reports whether only indentation, or a list's dash, precedes the name.
+// startsLine reports whether only indentation, a list's dash or "export" precedes the name.
 func (a *assignment) startsLine() bool {
-	i := a.name.from
+	i := len(strings.TrimSuffix(a.text[:a.name.from], "export "))
 	for oneOf(a.text, i-1, " -") && a.name.from-i < sight {
 		i--
 	}

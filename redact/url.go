@@ -58,8 +58,8 @@ func passwordLen(s string) int {
 	for {
 		rest := s[end+1:]
 		next := strings.IndexByte(rest, '@')
-		host := dotted.skip(rest, 0)
-		if next < 0 || oneOf(rest, host, `/?:,;\`) && (dot.any(rest[:host]) || rest[:host] == "localhost") {
+		host := rest[:(lower|digit|hyphen|dot).skip(rest, 0)]
+		if next < 0 || oneOf(rest, len(host), `/?:,;\`) && (len(host) > 3 && dot.any(host) || host == "localhost") {
 			return end
 		}
 		end += 1 + next

@@ -15,13 +15,12 @@ func harmless(v string) bool {
 
 // placeholder reports whether v is empty, masked, or says where a secret goes.
 func placeholder(v string) bool {
-	if alnum.at(v, 0) {
-		return false
-	}
-	if strings.TrimLeft(v, "*.•… ") == "" {
+	if v == "" {
 		return true
 	}
 	switch inner := v[1:]; v[0] {
+	case '*', '.', ' ', "•"[0]:
+		return strings.TrimLeft(v, "*.•… ") == ""
 	case '$':
 		if oneOf(inner, 0, "{(") { // a shell's or a template's, and perhaps cut at a space
 			return len(inner) == 1 || (letter|underscore|blank).at(inner, 1) || inner[1] == '{'
@@ -32,7 +31,10 @@ func placeholder(v string) bool {
 			strings.HasSuffix(inner, "%") && (upper|underscore).all(inner[:len(inner)-1]) ||
 			len(v) <= 6 && escapeAt(v, 2)
 	case '{', '<', '[':
-		return oneOf(inner, 0, "{%") || (letter | underscore | hyphen | dot | blank).all(strings.TrimRight(inner, "}>]"))
+		if oneOf(inner, 0, "{%") && (dotted.all(inner[1:]) || blank.at(inner, 1) || strings.Contains(inner, "}}")) {
+			return true
+		}
+		return (letter | underscore | hyphen | dot | blank).all(strings.TrimRight(inner, "}>]"))
 	case '#':
 		return oneOf(inner, 0, "{") // Ruby's
 	}
@@ -79,9 +81,16 @@ func mixedCase(v string) bool { return lower.any(v) && upper.any(v) }
 
 // isName reports whether v reads as a word, a variable or a field of one.
 func isName(v string) bool {
-	v = strings.TrimLeft(v, "&*!")
+	v = trimOperators(v)
 	last := v[strings.LastIndexByte(v, '.')+1:]
 	return dotted.all(v) && !digit.at(v, 0) && (!random(last) && len(last) < 40 || namesSecret(v))
+}
+
+func trimOperators(s string) string {
+	for oneOf(s, 0, "&*!") {
+		s = s[1:]
+	}
+	return s
 }
 
 // namesSecret reports whether v is a name like cfg.password or testRSA2048Key.
@@ -98,8 +107,7 @@ func isConstant(v string) bool {
 // isExpression reports whether s starts with a call, an index or a composite
 // literal. Where a password is as likely, be wary: it may have a bracket too.
 func isExpression(s string, wary bool) bool {
-	s = strings.TrimLeft(s[:newline.next(s, 0)], "&*!$")
-	s = strings.TrimPrefix(s, "[]")
+	s = strings.TrimPrefix(trimOperators(s), "[]")
 	end := (word | dot).skip(s, 0)
 	for strings.HasPrefix(s[end:], "::") || strings.HasPrefix(s[end:], "->") {
 		end = word.skip(s, end+2)
@@ -107,14 +115,15 @@ func isExpression(s string, wary bool) bool {
 	if !oneOf(s, end, "([{") || strings.HasPrefix(s[end:], markerOpen) {
 		return false
 	}
-	args := s[end+1:]
-	if !wary || args == "" || (quote|blank).at(args, 0) {
+	name, args := s[:end], s[end+1:(space|quote).next(s, end)]
+	closed := oneOf(args, len(args)-1, ")]},;")
+	switch {
+	case args == "":
 		return true
-	}
-	if name := s[:end]; digit.any(name) && !dot.any(name) {
+	case strings.ContainsAny(args, "@#^~%?"):
 		return false
+	case !wary:
+		return closed || len(name) >= 3 && !strings.ContainsAny(args, "!$+/<>")
 	}
-	closer := strings.IndexAny(args, ")]}")
-	return !strings.ContainsAny(args[:blank.next(args, 0)], "@#^~") &&
-		(closer >= 0 && !alnum.at(args, closer+1) || closer < 0 && dot.any(s[:end]))
+	return !strings.ContainsAny(args, "!$&*+/<=>") && (dot.any(name) || closed && !random(name))
 }
