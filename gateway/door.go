@@ -1,0 +1,109 @@
+package gateway
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github-backup-mcp/policy"
+	"github-backup-mcp/policy/state"
+)
+
+// door decides who gets in over HTTP.
+type door struct {
+	g              *Gateway
+	tokenSum       []byte // of MCP_AUTH_TOKEN, or nil
+	hosts, origins []string
+}
+
+func (g *Gateway) newDoor(cfg HTTP) *door {
+	d := &door{g: g, hosts: slices.Clone(cfg.AllowedHosts), origins: slices.Clone(cfg.AllowedOrigins)}
+	if cfg.Token != "" {
+		sum := sha256.Sum256([]byte(cfg.Token))
+		d.tokenSum = sum[:]
+	}
+	if public, err := url.Parse(g.cfg.PublicURL); err == nil && public.Host != "" {
+		d.hosts, d.origins = append(d.hosts, public.Hostname()), append(d.origins, public.Scheme+"://"+public.Host)
+	}
+	return d
+}
+
+// sameSite keeps web pages of other sites out, also by DNS rebinding.
+func (d *door) sameSite(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		origin := r.Header.Get("Origin")
+		switch {
+		case !d.knownHost(r):
+			writeError(w, http.StatusForbidden, "forbidden_host", "The gateway does not answer to this host name. Behind a proxy, its operator sets MCP_PUBLIC_URL or MCP_ALLOWED_HOSTS.")
+		case origin != "" && !among(origin, d.origins) && !among(origin, []string{"http://" + r.Host, "https://" + r.Host}):
+			writeError(w, http.StatusForbidden, "forbidden_origin", "Requests from this web origin are refused. The gateway's operator can add it to MCP_ALLOWED_ORIGINS.")
+		default:
+			next.ServeHTTP(w, r)
+		}
+	})
+}
+
+// knownHost admits loopback names and the configured ones. With none
+// configured, a connection from the network may use any: only a server on
+// loopback knows all its names.
+func (d *door) knownHost(r *http.Request) bool {
+	name := (&url.URL{Host: r.Host}).Hostname()
+	if strings.EqualFold(name, "localhost") || net.ParseIP(name).IsLoopback() || among(name, d.hosts) || among(r.Host, d.hosts) {
+		return true
+	}
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+	return len(d.hosts) == 0 && local != nil && !local.IP.IsLoopback()
+}
+
+func among(s string, list []string) bool {
+	return slices.ContainsFunc(list, func(item string) bool { return strings.EqualFold(item, s) })
+}
+
+// authenticated admits a request that has a good token, and says whose it is.
+func (d *door) authenticated(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		token := r.PathValue("token")
+		if scheme, credentials, _ := strings.Cut(r.Header.Get("Authorization"), " "); token == "" && strings.EqualFold(scheme, "Bearer") {
+			token = strings.TrimSpace(credentials)
+		}
+		caller, err := d.identify(r.Context(), token)
+		if err != nil {
+			d.turnAway(w, token, err)
+			return
+		}
+		x := r.Context().Value(exchangeKey{}).(*exchange)
+		x.caller = caller.ID
+		p := &peer{identity: identity{caller, x.requestID, r.Header.Get("Traceparent")}, attend: context.WithCancel}
+		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), peerKey{}, p)))
+	})
+}
+
+func (d *door) identify(ctx context.Context, token string) (policy.Caller, error) {
+	// Comparing digests keeps even the token's length out of the timing.
+	if sum := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(sum[:], d.tokenSum) == 1 {
+		return policy.Caller{ID: "env", Role: policy.Agent}, nil
+	}
+	minted, err := d.g.cfg.State.Authenticate(ctx, token)
+	return minted.Caller(), err
+}
+
+func (d *door) turnAway(w http.ResponseWriter, token string, err error) {
+	switch {
+	case !errors.Is(err, state.ErrBadToken):
+		d.g.cfg.Log.Error("a token could not be checked", "error", err)
+		w.Header().Set("Retry-After", "5")
+		writeError(w, http.StatusServiceUnavailable, "temporarily_unavailable", "Your token cannot be checked right now. Keep it, and try again shortly.")
+	case token == "":
+		w.Header().Set("WWW-Authenticate", `Bearer realm="github-backup-mcp"`)
+		writeError(w, http.StatusUnauthorized, "missing_token", "Send the header `Authorization: Bearer TOKEN`, with a token from this gateway's operator.")
+	default:
+		w.Header().Set("WWW-Authenticate", `Bearer realm="github-backup-mcp", error="invalid_token"`)
+		writeError(w, http.StatusUnauthorized, "invalid_token", "This token is unknown, revoked or expired. Check the Authorization header in your client's configuration, or ask the gateway's operator for a new one.")
+	}
+}

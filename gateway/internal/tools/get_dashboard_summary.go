@@ -1,0 +1,104 @@
+package tools
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github-backup-mcp/gateway/internal/tool"
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream"
+)
+
+type summaryOutput struct {
+	TotalRuns          int               `json:"total_runs"`
+	TotalRepos         int               `json:"total_repos"`
+	DistinctRepos      int               `json:"distinct_repos"`
+	TotalSuccessful    int               `json:"total_successful"`
+	TotalFailed        int               `json:"total_failed"`
+	TotalSkipped       int               `json:"total_skipped"`
+	SuccessRate        *string           `json:"success_rate"`
+	LastRunStatus      string            `json:"last_run_status,omitempty"`
+	LastRunInterrupted bool              `json:"last_run_interrupted,omitempty"`
+	LastRunAt          *time.Time        `json:"last_run_at"`
+	TotalSizeBytes     *int64            `json:"total_size_bytes"`
+	LargestRepository  string            `json:"largest_repository,omitempty"`
+	LargestArchiveSize int64             `json:"largest_archive_bytes,omitempty"`
+	LatestAnalytics    *openapi.Snapshot `json:"latest_analytics" schema:"opaque"`
+}
+
+func (s *set) getDashboardSummary() *tool.Tool {
+	return tool.New(tool.Def[struct{}, summaryOutput]{
+		Info: tool.Info{
+			Name:        "get_dashboard_summary",
+			Title:       "Dashboard summary",
+			Description: "All-time totals and the size stored now. total_repos is summed over runs; distinct_repos is the count. success_rate is successful of attempted. To learn whether every repository is safe, use audit_backup_coverage.",
+		},
+		Run: s.summary,
+	})
+}
+
+func (s *set) summary(ctx context.Context, c *tool.Call, _ *struct{}) (*summaryOutput, error) {
+	stats, err := s.Backend.Stats(ctx)
+	if err != nil {
+		return nil, err
+	}
+	out := &summaryOutput{
+		TotalRuns: stats.TotalRuns, TotalRepos: stats.TotalRepos, DistinctRepos: stats.DistinctRepos,
+		TotalSuccessful: stats.TotalSuccessful, TotalFailed: stats.TotalFailed, TotalSkipped: stats.TotalSkipped,
+		LastRunStatus: stats.LastRunStatus, LastRunAt: utc(stats.LastRunAt),
+	}
+	// The Backend's own rate counts what was skipped or never reached as a success.
+	if rate := successRate(stats.TotalSuccessful, stats.TotalFailed); rate != nil {
+		out.SuccessRate = new(fmt.Sprintf("%.2f%%", 100**rate))
+	}
+	// Its size adds up every run, and its largest repository may be a failed
+	// result from long ago. The snapshot describes what is stored.
+	switch snapshot := stats.LatestAnalytics; {
+	case snapshot != nil:
+		inUTC := *snapshot
+		inUTC.CapturedAt, inUTC.HeadCommitAt = snapshot.CapturedAt.UTC(), utc(snapshot.HeadCommitAt)
+		out.LatestAnalytics, out.TotalSizeBytes = &inUTC, &inUTC.TotalArchiveSizeBytes
+		out.LargestRepository, out.LargestArchiveSize = s.ownerOf(ctx, c, snapshot.LargestArchivePath), snapshot.LargestArchiveSizeBytes
+	case stats.TotalRuns > 0:
+		c.Incomplete("the Backend has no snapshot of the store, so the stored size and the largest repository are unknown")
+	default:
+		c.Warn("no backup has run yet")
+	}
+
+	if stats.LastRunStatus == upstream.Completed {
+		newest, err := s.Backend.Runs(25).Next(ctx)
+		if err != nil {
+			c.Incomplete("whether the last run really finished could not be checked: %s", tool.Explain(err).Message)
+		} else if out.LastRunInterrupted = len(newest) > 0 && upstream.Interrupted(&newest[0]); out.LastRunInterrupted {
+			c.Warn("the last run, %d, was interrupted, though the Backend marks it completed", newest[0].ID)
+		}
+	}
+	return out, nil
+}
+
+// ownerOf returns the repository that an archive file holds, else the file's name.
+func (s *set) ownerOf(ctx context.Context, c *tool.Call, file string) string {
+	if file == "" {
+		return ""
+	}
+	owners, _, err := s.repositoriesIn(ctx, file)
+	switch {
+	case err != nil:
+		c.Warn("largest_repository is a file's name, since the repositories could not be read: %s", tool.Explain(err).Message)
+	case len(owners) > 1:
+		c.Warn("largest_repository is a file's name, since %s share that file", strings.Join(owners, " and "))
+	case len(owners) == 1:
+		return owners[0]
+	}
+	return file
+}
+
+// successRate is the share of attempts that succeeded, or nil without any.
+func successRate(successful, failed int) *float64 {
+	if successful+failed == 0 {
+		return nil
+	}
+	return new(float64(successful) / float64(successful+failed))
+}

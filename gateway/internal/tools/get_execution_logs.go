@@ -1,0 +1,72 @@
+package tools
+
+import (
+	"context"
+	"math"
+	"strings"
+
+	"github-backup-mcp/gateway/internal/tool"
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream"
+)
+
+type logsInput struct {
+	RunID      int64     `json:"run_id,omitempty" desc:"Only this run's lines."`
+	Repository tool.Repo `json:"repository,omitempty" desc:"Only this repository's lines: owner/name."`
+	Level      string    `json:"level,omitempty" enum:"INFO,WARN,ERROR,DEBUG" desc:"Only lines of exactly this level."`
+	Limit      int       `json:"limit" default:"50" max:"200" desc:"Lines a page."`
+}
+
+type logsOutput struct {
+	Logs []logLine `json:"logs"`
+}
+
+func (s *set) getExecutionLogs() *tool.Tool {
+	return tool.New(tool.Def[logsInput, logsOutput]{
+		Info: tool.Info{
+			Name:        "get_execution_logs",
+			Title:       "Execution logs",
+			Description: "The worker's log, newest first. Use it for the exact words of a failure; diagnose_backup_failure explains them.",
+			Paged:       true,
+			Untrusted:   true,
+		},
+		Run: s.logs,
+	})
+}
+
+func (s *set) logs(ctx context.Context, c *tool.Call, in *logsInput) (*logsOutput, error) {
+	// The log route fails on an id this large, as if the database were down.
+	if in.RunID > math.MaxInt32 {
+		if _, err := s.Backend.Run(ctx, in.RunID); err != nil {
+			return nil, err
+		}
+	}
+	var pager *upstream.Pager[openapi.Log]
+	page := scan[openapi.Log, logLine]{what: "log lines", convert: logLineOf, limit: in.Limit}
+	page.open = func(size int) *upstream.Pager[openapi.Log] {
+		pager = s.Backend.Logs(size, in.RunID, strings.ToLower(in.Level))
+		return pager
+	}
+	if in.Repository != "" {
+		page.match = func(l *openapi.Log) bool { return in.Repository.Matches(l.Repository) }
+		if in.Repository.Bare() {
+			c.Assume("repository has no owner, so that name matches under every owner")
+		}
+	}
+	out := new(logsOutput)
+	if err := page.into(ctx, c, &out.Logs); err != nil {
+		return nil, err
+	}
+	// No lines for a run that does not exist must not read as a clean run.
+	if in.RunID != 0 && pager.Total == 0 {
+		if _, err := s.Backend.Run(ctx, in.RunID); upstream.CodeOf(err) == upstream.NotFound {
+			return nil, err
+		} else if err != nil {
+			c.Warn("whether run %d exists could not be checked: %s", in.RunID, tool.Explain(err).Message)
+		}
+	}
+	if in.Level == "DEBUG" && pager.Total == 0 {
+		c.Warn("the worker writes no debug lines")
+	}
+	return out, nil
+}

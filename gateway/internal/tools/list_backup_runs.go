@@ -1,0 +1,53 @@
+package tools
+
+import (
+	"context"
+
+	"github-backup-mcp/gateway/internal/tool"
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream"
+)
+
+type runsInput struct {
+	Page   int    `json:"page" default:"1" most:"1000000" desc:"Page number. A cursor is safer while runs are being added."`
+	Limit  int    `json:"limit" default:"20" max:"100" desc:"Runs a page."`
+	Status string `json:"status,omitempty" enum:"completed,failed,running" desc:"Only runs with this status."`
+}
+
+type runsOutput struct {
+	Runs []run `json:"runs"`
+}
+
+func (s *set) listBackupRuns() *tool.Tool {
+	return tool.New(tool.Def[runsInput, runsOutput]{
+		Info: tool.Info{
+			Name:        "list_backup_runs",
+			Title:       "List backup runs",
+			Description: "Backup runs, newest first, with their counters. Use it to find a run's id. A run with interrupted: true died midway, though its status says completed.",
+			Paged:       true,
+			Untrusted:   true,
+		},
+		Run: s.runs,
+	})
+}
+
+func (s *set) runs(ctx context.Context, c *tool.Call, in *runsInput) (*runsOutput, error) {
+	page := scan[openapi.Run, run]{what: "runs", open: s.Backend.Runs, convert: runOf, skip: (in.Page - 1) * in.Limit, limit: in.Limit}
+	var hidden []int64 // interrupted runs that a caller looking for failures would miss
+	if in.Status != "" {
+		page.match = func(r *openapi.Run) bool {
+			if in.Status == upstream.Failed && upstream.Interrupted(r) {
+				hidden = append(hidden, r.ID)
+			}
+			return r.Status == in.Status
+		}
+	}
+	out := new(runsOutput)
+	if err := page.into(ctx, c, &out.Runs); err != nil {
+		return nil, err
+	}
+	if len(hidden) > 0 {
+		c.Warn("runs %v were interrupted; they are not listed here because the Backend marks them completed", hidden[:min(len(hidden), 20)])
+	}
+	return out, nil
+}

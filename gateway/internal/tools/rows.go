@@ -1,0 +1,78 @@
+package tools
+
+import (
+	"time"
+
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream"
+)
+
+// The Backend's rows as results show them: in UTC, and with the id first.
+
+type run struct {
+	ID           int64      `json:"id"`
+	Status       string     `json:"status"`
+	Interrupted  bool       `json:"interrupted,omitempty"`
+	StartedAt    time.Time  `json:"started_at"`
+	CompletedAt  *time.Time `json:"completed_at"`
+	TotalRepos   int        `json:"total_repos"`
+	Successful   int        `json:"successful"`
+	Failed       int        `json:"failed"`
+	Skipped      int        `json:"skipped"`
+	DurationMS   int64      `json:"duration_ms"`
+	ErrorMessage string     `json:"error_message"`
+	Fixes        []fix      `json:"fixes,omitempty"`
+}
+
+func runOf(r *openapi.Run) run {
+	return run{
+		ID: r.ID, Status: r.Status, Interrupted: upstream.Interrupted(r),
+		StartedAt: r.StartedAt.UTC(), CompletedAt: utc(r.CompletedAt),
+		TotalRepos: r.TotalRepos, Successful: r.Successful, Failed: r.Failed, Skipped: r.Skipped,
+		DurationMS: r.DurationMs, ErrorMessage: r.ErrorMessage, Fixes: each(r.Fixes, fixOf),
+	}
+}
+
+type fix struct {
+	ID           int64     `json:"id"`
+	Title        string    `json:"title"`
+	Description  string    `json:"description"`
+	Author       string    `json:"author"`
+	CommitHash   string    `json:"commit_hash"`
+	AffectedRuns []int64   `json:"affected_runs,omitempty"`
+	CreatedAt    time.Time `json:"created_at"`
+	UpdatedAt    time.Time `json:"updated_at"`
+}
+
+func fixOf(f *openapi.Fix) fix {
+	return fix{f.ID, f.Title, f.Description, f.Author, f.CommitHash, f.AffectedRuns, f.CreatedAt.UTC(), f.UpdatedAt.UTC()}
+}
+
+type logLine struct {
+	ID         int64     `json:"id"`
+	CreatedAt  time.Time `json:"created_at"`
+	RunID      *int64    `json:"run_id"`
+	Level      string    `json:"level"`
+	Repository string    `json:"repository"`
+	Message    string    `json:"message"`
+}
+
+func logLineOf(l *openapi.Log) logLine {
+	return logLine{l.ID, l.CreatedAt.UTC(), l.RunID, l.Level, l.Repository, l.Message}
+}
+
+// each converts every row. Its result is never nil, which JSON would show as null.
+func each[From, To any](rows []From, convert func(*From) To) []To {
+	converted := make([]To, len(rows))
+	for i := range rows {
+		converted[i] = convert(&rows[i])
+	}
+	return converted
+}
+
+func utc(t *time.Time) *time.Time {
+	if t == nil {
+		return nil
+	}
+	return new(t.UTC())
+}

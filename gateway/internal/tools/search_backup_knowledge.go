@@ -1,0 +1,86 @@
+package tools
+
+import (
+	"context"
+	"strings"
+
+	"github-backup-mcp/gateway/internal/tool"
+	"github-backup-mcp/openapi"
+)
+
+type searchInput struct {
+	Query       string   `json:"query" required:"true" most:"500" desc:"What to look for. Without an index it is matched as one phrase, so keep it short."`
+	Limit       int      `json:"limit" default:"5" max:"20" desc:"Hits to return."`
+	SourceTypes []string `json:"source_types,omitempty" enum:"execution_log,backup_result,backup_fix,investigation,chat_message" desc:"Only these kinds. Logs can crowd out fixes, so ask for backup_fix to find those."`
+}
+
+type searchOutput struct {
+	Results []hit `json:"results"`
+}
+
+type hit struct {
+	SourceType string  `json:"source_type"`
+	SourceID   string  `json:"source_id"`
+	Content    string  `json:"content"`
+	Score      float64 `json:"score"`
+}
+
+func (s *set) searchBackupKnowledge() *tool.Tool {
+	return tool.New(tool.Def[searchInput, searchOutput]{
+		Info: tool.Info{
+			Name:        "search_backup_knowledge",
+			Title:       "Search past incidents",
+			Description: "Searches logs, results, recorded fixes and past investigations. Use it to see whether a failure happened before and what cured it. Scores only order one result's hits.",
+			Paged:       true,
+			Untrusted:   true,
+		},
+		Run: s.search,
+	})
+}
+
+// searchDepth is the same for every limit, so that the number of hits which
+// come back says nothing of how many were dropped.
+const searchDepth = 100
+
+func (s *set) search(ctx context.Context, c *tool.Call, in *searchInput) (*searchOutput, error) {
+	query := strings.TrimSpace(in.Query)
+	found, err := s.Observatory.Search(ctx, openapi.SearchRequest{Query: query, Limit: searchDepth, SourceTypes: in.SourceTypes})
+	if err != nil {
+		return nil, err
+	}
+	hits := []hit{}
+	for _, h := range found.Results {
+		if len(hits) < in.Limit && !s.matchedOnlyASecret(h.Content, query) {
+			hits = append(hits, hit{h.SourceType, h.SourceID, h.Content, h.Score})
+		}
+	}
+	out := new(searchOutput)
+	rest := hits[min(c.From.Offset, len(hits)):]
+	c.Cuttable(len(rest), func(n int) *tool.Position {
+		if out.Results = rest[:n]; n == len(rest) {
+			return nil
+		}
+		return &tool.Position{Offset: c.From.Offset + n}
+	})
+	return out, nil
+}
+
+// matchedOnlyASecret reports whether a hit must be dropped. The Observatory
+// matches unredacted text, so a hit or a miss would spell out a secret letter
+// by letter. How it matches is its own affair (SQL wildcards, word stems), so
+// a text with a secret is shown only if the query stands in what is left of it.
+func (s *set) matchedOnlyASecret(content, query string) bool {
+	clean, secrets := s.secrets.String(content)
+	if secrets == 0 {
+		return false
+	}
+	for i, part := range strings.Split(clean, "[REDACTED:") {
+		if i > 0 {
+			_, part, _ = strings.Cut(part, "]")
+		}
+		if strings.Contains(strings.ToLower(part), strings.ToLower(query)) {
+			return false
+		}
+	}
+	return true
+}

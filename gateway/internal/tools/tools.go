@@ -1,0 +1,42 @@
+// Package tools holds the gateway's tools, one to a file. A tool knows nothing
+// of policy, approval, redaction or audit: the pipeline does those for all.
+package tools
+
+import (
+	"github-backup-mcp/gateway/internal/tool"
+	"github-backup-mcp/policy/state"
+	"github-backup-mcp/redact"
+	"github-backup-mcp/upstream"
+)
+
+// set is what the tools work with.
+type set struct {
+	*upstream.Clients
+	state   *state.State
+	secrets *redact.Redactor
+	texts   textCache
+}
+
+// All returns every tool. None does anything until it is called.
+func All(clients *upstream.Clients, store *state.State, secrets *redact.Redactor) []*tool.Tool {
+	s := &set{Clients: clients, state: store, secrets: secrets}
+	return []*tool.Tool{
+		s.getSystemHealth(),
+		s.getDashboardSummary(),
+		s.getBackupMetrics(),
+
+		s.listBackupRuns(),
+		s.getBackupRunDetails(),
+		s.getExecutionLogs(),
+		s.searchBackupKnowledge(),
+
+		s.verifyArchiveIntegrity(),
+		s.inspectArchiveContents(),
+		s.extractBackupFile(),
+
+		s.triggerBackupRun(),
+		s.recordBackupFix(),
+		s.sendBackupReport(),
+		s.getRecentActivity(),
+	}
+}

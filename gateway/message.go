@@ -1,0 +1,74 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+
+	"github.com/mark3labs/mcp-go/mcp"
+)
+
+// The limits of one message, on every transport.
+const (
+	maxMessageBytes = 1 << 20
+	maxDepth        = 32
+	maxBatch        = 32
+)
+
+var tooLarge = fmt.Sprintf("a message may have at most %d MiB", maxMessageBytes>>20)
+
+// vet returns why a message is refused before it is parsed, or "".
+func vet(message []byte) string {
+	if len(message) > maxMessageBytes {
+		return tooLarge
+	}
+	depth, inString := 0, false
+	for i := 0; i < len(message); i++ {
+		switch c := message[i]; {
+		case c == '"':
+			inString = !inString
+		case inString && c == '\\':
+			i++
+		case inString:
+		case c == '{' || c == '[':
+			if depth++; depth > maxDepth {
+				return fmt.Sprintf("a message may nest at most %d levels deep", maxDepth)
+			}
+		case c == '}' || c == ']':
+			depth--
+		}
+	}
+	return ""
+}
+
+// invalidRequest is the JSON-RPC answer to a message that was refused unread.
+func invalidRequest(why string) []byte {
+	doc, _ := json.Marshal(mcp.NewJSONRPCError(mcp.NewRequestId(nil), mcp.INVALID_REQUEST, why, nil)) // only strings and a number
+	return append(doc, '\n')
+}
+
+func isBatch(message []byte) bool {
+	return bytes.HasPrefix(bytes.TrimSpace(message), []byte("["))
+}
+
+// answerBatch answers a JSON array of messages, which revision 2025-03-26
+// requires and the library refuses. The answer is nil if none needs one.
+func answerBatch(batch []byte, answer func(message []byte) []byte) (doc []byte, ok bool) {
+	var messages, answers []json.RawMessage
+	if json.Unmarshal(batch, &messages) != nil || len(messages) == 0 || len(messages) > maxBatch {
+		return invalidRequest(fmt.Sprintf("a batch must be a JSON array of 1 to %d messages", maxBatch)), false
+	}
+	for _, message := range messages {
+		var head struct{ Method mcp.MCPMethod }
+		if json.Unmarshal(message, &head) != nil || head.Method == mcp.MethodSubscriptionsListen { // which never ends
+			answers = append(answers, invalidRequest("this message cannot be part of a batch"))
+		} else if a := answer(message); json.Valid(a) {
+			answers = append(answers, a)
+		}
+	}
+	if len(answers) == 0 {
+		return nil, true
+	}
+	doc, _ = json.Marshal(answers) // each is valid JSON
+	return append(doc, '\n'), true
+}

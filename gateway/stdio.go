@@ -1,0 +1,115 @@
+package gateway
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mark3labs/mcp-go/server"
+)
+
+// ServeStdio serves one client until its input ends, and answers every request
+// that came before then. When ctx ends, reads are cancelled and writes finished.
+func (g *Gateway) ServeStdio(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	in := &lines{from: bufio.NewReader(stdin), out: &lockedWriter{w: stdout}}
+	stop := ctx
+	ctx = context.WithValue(ctx, peerKey{}, &peer{
+		identity: identity{Caller: Stdio},
+		// The library cancels all calls at the end of input, and so would drop
+		// a request that was piped in. Other cancellations still count.
+		attend: func(message context.Context) (context.Context, context.CancelFunc) {
+			work, cancel := context.WithCancel(context.WithoutCancel(message))
+			context.AfterFunc(message, func() {
+				if !in.ended.Load() {
+					cancel()
+				}
+			})
+			release := context.AfterFunc(stop, cancel)
+			return work, func() { release(); cancel() }
+		},
+	})
+	in.answer = func(message []byte) []byte {
+		response := g.mcp.HandleMessage(ctx, message)
+		if response == nil {
+			return nil
+		}
+		doc, _ := json.Marshal(response) // every result is made of JSON and strings
+		return doc
+	}
+
+	s := server.NewStdioServer(g.mcp)
+	s.SetErrorLogger(slog.NewLogLogger(g.cfg.Log.Handler(), slog.LevelWarn))
+	// An open question holds a worker, and the library has only five.
+	server.WithWorkerPoolSize(64)(s)
+	server.WithQueueSize(10000)(s)
+	err := s.Listen(ctx, in, in.out)
+	in.batches.Wait()
+	g.drain(stop)
+	if errors.Is(err, context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// lines is standard input as the library reads it: one vetted message at a
+// time. What the library cannot take is answered here.
+type lines struct {
+	from    *bufio.Reader
+	out     io.Writer
+	answer  func(message []byte) []byte
+	batches sync.WaitGroup
+
+	unread []byte
+	ended  atomic.Bool
+}
+
+func (l *lines) Read(p []byte) (int, error) {
+	for len(l.unread) == 0 {
+		line, err := l.readLine()
+		switch why := vet(line); {
+		case why != "":
+			_, _ = l.out.Write(invalidRequest(why)) // a closed stdout ends the input too
+		case isBatch(line):
+			l.batches.Go(func() {
+				doc, _ := answerBatch(line, l.answer)
+				_, _ = l.out.Write(doc)
+			})
+		case len(bytes.TrimSpace(line)) > 0:
+			l.unread = append(line, '\n')
+		case err != nil:
+			l.ended.Store(true)
+			return 0, err
+		}
+	}
+	n := copy(p, l.unread)
+	l.unread = l.unread[n:]
+	return n, nil
+}
+
+// readLine returns a line without its end, and of a long one only enough to refuse it.
+func (l *lines) readLine() (line []byte, err error) {
+	for more := true; more && err == nil; {
+		var part []byte
+		if part, more, err = l.from.ReadLine(); len(line) <= maxMessageBytes {
+			line = append(line, part...)
+		}
+	}
+	return line, err
+}
+
+type lockedWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (l *lockedWriter) Write(p []byte) (int, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.w.Write(p)
+}

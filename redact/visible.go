@@ -1,0 +1,30 @@
+package redact
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+)
+
+// Visible spells out, as in ⟨U+202E⟩, each character that a screen would hide,
+// reorder text by, or take as a command. Line feeds and tabs stay.
+func Visible(s string) string {
+	if !strings.ContainsFunc(s, hidden) {
+		return s
+	}
+	var b strings.Builder
+	for _, r := range s {
+		if hidden(r) {
+			fmt.Fprintf(&b, "⟨%U⟩", r)
+		} else {
+			b.WriteRune(r)
+		}
+	}
+	return b.String()
+}
+
+func hidden(r rune) bool {
+	const blankBraille = '\u2800'
+	return r != '\n' && r != '\t' && (!unicode.IsPrint(r) || r == blankBraille ||
+		unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))
+}
