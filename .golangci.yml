@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [redis, browser, nginx, node]
+  build-tags: [redis, browser, nginx, node, bsdtar]
 
 linters:
   default: standard
@@ -34,7 +34,7 @@ linters:
     depguard:
       rules:
         servers-stay-out-of-libraries:
-          files: ["!**/cmd/**", "!$test", "!**/upstream/demo/**", "!**/upstream/sidecar/**"]
+          files: ["!**/cmd/**", "!$test", "!**/upstream/demo/**", "!**/upstream/sidecar/**", "!**/gateway/internal/rig/**"]
           deny:
             - {pkg: github-backup-mcp/upstream/sidecar, desc: only cmd and tests may import the sidecar}
             - {pkg: github-backup-mcp/upstream/demo, desc: only cmd and tests may import the stand-ins}
