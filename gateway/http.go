@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"crypto/rand"
+	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -28,6 +29,9 @@ type HTTP struct {
 
 	AllowedHosts   []string // names, with a port or for any
 	AllowedOrigins []string // scheme://host[:port]
+
+	OIDCIssuer, OIDCAudience string         // both or neither: accept this provider's access tokens
+	RootCAs                  *x509.CertPool // for reaching the provider; nil means the system's
 }
 
 // Serve answers on l until ctx ends, and then lets the calls under way finish.
