@@ -16,7 +16,7 @@ var ErrBadPosition = errors.New("not a position in the audit trail")
 // A Page is a stretch of the audit trail.
 type Page struct {
 	Entries []Entry // the last recorded first
-	More    bool    // older entries exist or, if GaveUp, may exist
+	More    bool    // older entries exist, or may: the search stopped before it could tell
 	GaveUp  bool    // the search stopped short of both the limit and the trail's end
 	Next    string  // if More, the position to go on from
 }

@@ -191,7 +191,7 @@ func (s *State) Claim(ctx context.Context, id string, deadline time.Time) (won b
 // left. It works once, and only on the State that won the claim.
 func (s *State) Release(ctx context.Context, id string) error {
 	claim, _ := s.claims.LoadAndDelete(id)
-	_, err := s.advance(ctx, id, func(r *approvalRecord, status Status) error {
+	_, err := s.advance(context.WithoutCancel(ctx), id, func(r *approvalRecord, status Status) error {
 		if status != Running || claim != r.Claim {
 			return errNotClaimed
 		}
@@ -202,9 +202,10 @@ func (s *State) Release(ctx context.Context, id string) error {
 }
 
 // Finish stores the outcome of a Running approval, for a repeat to replay.
+// Like Release, it goes ahead even if ctx has been cancelled.
 func (s *State) Finish(ctx context.Context, id string, outcome json.RawMessage) error {
 	s.claims.Delete(id)
-	_, err := s.advance(ctx, id, func(r *approvalRecord, status Status) error {
+	_, err := s.advance(context.WithoutCancel(ctx), id, func(r *approvalRecord, status Status) error {
 		if status != Running {
 			return errNotClaimed
 		}

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -49,7 +50,7 @@ type auditBuffer struct {
 	dropped   int
 	scheduled bool
 
-	flushing   sync.Mutex // keeps batches in order, and guards complained
+	flushing   chan struct{} // a lock that keeps batches in order, and guards complained
 	complained time.Time
 }
 
@@ -110,8 +111,14 @@ func (s *State) flushOnTimer() {
 // failure the buffer stays for another try, but last does not.
 func (s *State) flush(ctx context.Context, last []byte) error {
 	b := &s.audit
-	b.flushing.Lock()
-	defer b.flushing.Unlock()
+	select {
+	case b.flushing <- struct{}{}:
+		defer func() { <-b.flushing }()
+	case <-ctx.Done():
+		return unavailable(ctx.Err())
+	case <-time.After(lockTimeout):
+		return unavailable(errors.New("the audit trail is not taking entries"))
+	}
 	b.mu.Lock()
 	batch, size, dropped := slices.Clip(b.lines), b.size, b.dropped
 	b.mu.Unlock()

@@ -31,8 +31,9 @@ type redisStore struct {
 
 func newRedisStore(url string) (*redisStore, error) {
 	opt, err := redis.ParseURL(url)
-	if err != nil {
-		// The parser's own message may quote the password.
+	if err != nil || strings.Contains(url, "#") {
+		// The parser's own message may quote the password, and a bare # in one
+		// would make its start pass for the address.
 		return nil, errors.New("the Redis URL must read redis://[USER:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, with the password percent-encoded")
 	}
 	logging.Disable() // it would print to stderr what we get as errors anyway
@@ -127,7 +128,10 @@ func (r *redisStore) trimLog(ctx context.Context, olderThan time.Time) error {
 	return r.client.XTrimMinID(ctx, auditKey, strconv.FormatInt(max(olderThan.UnixMilli(), 0), 10)).Err()
 }
 
-func (r *redisStore) check(ctx context.Context) error { return r.client.Ping(ctx).Err() }
+// check deletes what never exists: unlike PING, that fails on a read-only replica.
+func (r *redisStore) check(ctx context.Context) error {
+	return r.client.HDel(ctx, keyPrefix+"check", "check").Err()
+}
 
 func (r *redisStore) close() error { return r.client.Close() }
 
@@ -139,27 +143,21 @@ func (s *State) Shared() bool {
 
 // The window opens with its first request and runs on Redis's clock alone.
 const spendScript = `
-local ceiling, limit, share = tonumber(ARGV[2]), tonumber(ARGV[3]), tonumber(ARGV[4])
-local total = redis.call('HINCRBY', KEYS[1], 'total', 0)
+local used, granted = redis.call('HINCRBY', KEYS[1], 'used', 0), 0
 if redis.call('PTTL', KEYS[1]) < 0 then redis.call('PEXPIRE', KEYS[1], 60000) end
-local granted = 0
-if total < ceiling or total < limit and redis.call('HINCRBY', KEYS[1], ARGV[1], 0) < share then
-	granted, total = 1, redis.call('HINCRBY', KEYS[1], 'total', 1)
-	redis.call('HINCRBY', KEYS[1], ARGV[1], 1)
-end
-return {granted, total, redis.call('PTTL', KEYS[1])}`
+if used < tonumber(ARGV[1]) then used, granted = redis.call('HINCRBY', KEYS[1], 'used', 1), 1 end
+return {granted, used, redis.call('PTTL', KEYS[1])}`
 
 // Spend takes one request from the one-minute window that replicas share, if
-// the window's total is below ceiling, or if it is below limit and caller has
-// taken fewer than share. It returns the total and the time left in the window.
-func (s *State) Spend(ctx context.Context, caller string, ceiling, limit, share int) (granted bool, used int, resetIn time.Duration, err error) {
+// fewer than ceiling are taken. It returns how many are, and the time left.
+func (s *State) Spend(ctx context.Context, ceiling int) (granted bool, used int, resetIn time.Duration, err error) {
 	r, shared := s.store.(*redisStore)
 	if !shared {
 		return false, 0, 0, errors.New("a shared request budget needs Redis")
 	}
 	ctx, cancel := context.WithTimeout(ctx, spendTimeout)
 	defer cancel()
-	reply, err := r.client.Eval(ctx, spendScript, []string{budgetKey}, "by:"+caller, ceiling, limit, share).Int64Slice()
+	reply, err := r.client.Eval(ctx, spendScript, []string{budgetKey}, ceiling).Int64Slice()
 	if err != nil {
 		return false, 0, 0, unavailable(err)
 	}

@@ -48,7 +48,7 @@ type State struct {
 
 	tokens    table[tokenRecord]    // by label
 	secrets   table[tokenRef]       // by a token's secret
-	sessions  table[tokenRef]       // by cookie
+	sessions  table[session]        // by cookie
 	approvals table[approvalRecord] // by ID
 	queues    table[queue]          // by caller
 
@@ -74,6 +74,7 @@ func Open(c Config) (*State, error) {
 		log:       cmp.Or(c.Log, slog.New(slog.DiscardHandler)),
 		retention: cmp.Or(c.AuditRetention, defaultRetention),
 		now:       func() time.Time { return time.Now().UTC() },
+		audit:     auditBuffer{flushing: make(chan struct{}, 1)},
 	}
 	if c.RedisURL != "" {
 		var err error
@@ -83,7 +84,7 @@ func Open(c Config) (*State, error) {
 	}
 	s.tokens = table[tokenRecord]{s, "tokens"}
 	s.secrets = table[tokenRef]{s, "secrets"}
-	s.sessions = table[tokenRef]{s, "sessions"}
+	s.sessions = table[session]{s, "sessions"}
 	s.approvals = table[approvalRecord]{s, "approvals"}
 	s.queues = table[queue]{s, "queues"}
 	s.choresCtx, s.endChores = context.WithCancel(context.Background())

@@ -21,7 +21,6 @@ const (
 	maxLabel    = 64
 	trustFor    = 2 * time.Second // how long a revocation can go unseen
 	lastUseStep = time.Minute
-	sessionTTL  = 12 * time.Hour
 )
 
 var (
@@ -57,8 +56,8 @@ func (r tokenRecord) keepUntil() time.Time { return r.ExpiresAt }
 // A tokenRef leads from a secret or a cookie to one token, and never to a later
 // one with the same label.
 type tokenRef struct {
-	ID        string    `json:"id"`
-	Label     string    `json:"label"`
+	ID        string    `json:"id,omitempty"`
+	Label     string    `json:"label,omitempty"`
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 }
 
@@ -160,7 +159,7 @@ func (s *State) Authenticate(ctx context.Context, secret string) (Token, error) 
 	if v, ok := cached.(verifiedToken); ok && now.Sub(v.at).Abs() < trustFor && !passed(v.ExpiresAt, now) {
 		return v.Token, nil
 	}
-	t, err := s.follow(ctx, s.secrets, secret)
+	t, err := s.holder(ctx, secret)
 	if err != nil {
 		s.verified.Delete(sum)
 		return Token{}, err
@@ -169,12 +168,17 @@ func (s *State) Authenticate(ctx context.Context, secret string) (Token, error) 
 	return t, nil
 }
 
-// follow finds the live token that a secret or cookie leads to, and notes its use.
-func (s *State) follow(ctx context.Context, refs table[tokenRef], secret string) (Token, error) {
-	ref, err := refs.load(ctx, keyOf(secret))
+// holder asks the store whose secret this is.
+func (s *State) holder(ctx context.Context, secret string) (Token, error) {
+	ref, err := s.secrets.load(ctx, keyOf(secret))
 	if ref == nil {
 		return Token{}, cmp.Or(err, ErrBadToken)
 	}
+	return s.follow(ctx, *ref)
+}
+
+// follow finds the live token that ref leads to, and notes its use.
+func (s *State) follow(ctx context.Context, ref tokenRef) (Token, error) {
 	r, err := s.tokens.load(ctx, Token{Label: ref.Label}.key())
 	if r == nil || r.ID != ref.ID {
 		return Token{}, cmp.Or(err, ErrBadToken)
@@ -193,28 +197,4 @@ func (s *State) noteUse(ctx context.Context, t Token, at time.Time) error {
 		r.LastUsedAt = at
 		return r, nil
 	})
-}
-
-// SignIn starts a session on the approval page and returns its cookie. Only an
-// approver's token can; any other gets ErrNotAllowed.
-func (s *State) SignIn(ctx context.Context, t Token) (string, error) {
-	if t.Role != policy.Approver {
-		return "", fmt.Errorf("%w: only an approver's token can sign in", ErrNotAllowed)
-	}
-	cookie := rand.Text()
-	if err := s.sessions.put(ctx, keyOf(cookie), &tokenRef{t.ID, t.Label, s.now().Add(sessionTTL)}); err != nil {
-		return "", err
-	}
-	return cookie, nil
-}
-
-// Session returns the token that signed in. It gives ErrBadToken after 12
-// hours, and as soon as that token is revoked or expires.
-func (s *State) Session(ctx context.Context, cookie string) (Token, error) {
-	return s.follow(ctx, s.sessions, cookie)
-}
-
-// SignOut ends a session, if there is one.
-func (s *State) SignOut(ctx context.Context, cookie string) error {
-	return s.sessions.put(ctx, keyOf(cookie), nil)
 }

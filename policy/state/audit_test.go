@@ -1,0 +1,154 @@
+package state
+
+import (
+	"bytes"
+	"encoding/json"
+	"log/slog"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+// trail follows Activity to the end, and returns the request IDs, oldest first.
+func (w world) trail(caller string, limit int) []string {
+	var ids []string
+	for page := (Page{More: true}); page.More; {
+		page = must(w.Activity(w.t.Context(), caller, page.Next, limit))
+		for _, e := range page.Entries {
+			ids = append(ids, e.RequestID)
+		}
+	}
+	slices.Reverse(ids)
+	return ids
+}
+
+func TestPagingLosesAndRepeatsNothing(t *testing.T) {
+	onEachStore(t, func(t *testing.T, w world) {
+		random := rand.New(rand.NewPCG(1, 2))
+		callers := []string{"env", "token:a", "token:ab", `oidc:<"é">`}
+		want := map[string][]string{}
+		for i := range 600 {
+			e := Entry{RequestID: strconv.Itoa(i), Caller: callers[random.IntN(4)], Context: callers[random.IntN(4)]}
+			want[""], want[e.Caller] = append(want[""], e.RequestID), append(want[e.Caller], e.RequestID)
+			if i%190 != 7 {
+				w.Record(e)
+				continue
+			}
+			e.Arguments = must(json.Marshal(strings.Repeat("\n", random.IntN(2*logChunk))))
+			wantErr(t, "RecordDurably", w.RecordDurably(t.Context(), e), nil)
+			w.pass(24 * time.Hour)
+		}
+		for caller, ids := range want {
+			for _, limit := range []int{17, len(ids), 1000} {
+				equal(t, "trail of "+caller, strings.Join(w.trail(caller, limit), " "), strings.Join(ids, " "))
+			}
+			equal(t, "More after the last entry", must(w.Activity(t.Context(), caller, "", len(ids))).More, false)
+		}
+		position := must(w.Activity(t.Context(), "", "", 5)).Entries[2].Position
+		w.Record(Entry{RequestID: "later"})
+		equal(t, "before the third newest", must(w.Activity(t.Context(), "", position, 1)).Entries[0].RequestID, "596")
+		for _, bad := range []string{"x", "../lock.1", "2026-01-01.-1", "0-0", "1-"} {
+			wantErr(t, bad, errOf(w.Activity(t.Context(), "", bad, 1)), ErrBadPosition)
+		}
+	})
+}
+
+func TestLongSearchGivesUpAndCanGoOn(t *testing.T) {
+	onEachStore(t, func(t *testing.T, w world) {
+		w.Record(Entry{RequestID: "needle", Caller: "rare"})
+		hay := must(w.encode(Entry{Caller: "busy", Context: strings.Repeat("x", maxScanBytes/16)}))
+		wantErr(t, "flush", w.flush(t.Context(), nil), nil)
+		for range 17 {
+			wantErr(t, "flush", w.flush(t.Context(), hay), nil)
+		}
+		page := must(w.Activity(t.Context(), "rare", "", 5))
+		equal(t, "gave up with nothing", page.GaveUp && page.More && len(page.Entries) == 0, true)
+		equal(t, "going on", must(w.Activity(t.Context(), "rare", page.Next, 5)).Entries[0].RequestID, "needle")
+	})
+}
+
+func TestRecordReachesTheStoreByItself(t *testing.T) {
+	onEachStore(t, func(t *testing.T, w world) {
+		other := w.replica()
+		for n := range 2 {
+			w.Record(Entry{})
+			eventually(t, "a flush", func() bool { return len(other.trail("", 9)) == n+1 })
+		}
+		w.race(func(_ world, i int) bool { w.Record(Entry{RequestID: strconv.Itoa(i)}); return true })
+		wantErr(t, "Close", w.Close(), nil)
+		equal(t, "entries after Close", len(other.trail("", 9)), 34)
+	})
+}
+
+func TestRetention(t *testing.T) {
+	onEachStore(t, func(t *testing.T, w world) {
+		stored := func() (n int) {
+			wantErr(t, "sweep", w.sweep(t.Context()), nil)
+			wantErr(t, "scanLog", w.store.scanLog(t.Context(), "", func(string, []byte) bool { n++; return true }), nil)
+			return n
+		}
+		wantErr(t, "RecordDurably", w.RecordDurably(t.Context(), Entry{}), nil)
+		w.pass(defaultRetention - time.Minute)
+		equal(t, "stored just inside", stored(), 1)
+		w.pass(2 * time.Minute)
+		equal(t, "shown just outside", len(w.trail("", 9)), 0)
+		w.pass(24 * time.Hour)
+		equal(t, "stored a day later", stored(), 0)
+	})
+}
+
+func TestOutageKeepsWhatFitsAndOwnsUpToTheRest(t *testing.T) {
+	obstacle := filepath.Join(t.TempDir(), "file")
+	wantErr(t, "WriteFile", os.WriteFile(obstacle, nil, 0o600), nil)
+	var log bytes.Buffer
+	w := newWorld(t, Config{Dir: filepath.Join(obstacle, "state"), Log: slog.New(slog.NewTextHandler(&log, nil))})
+	for i := range 10 {
+		w.Record(Entry{RequestID: strconv.Itoa(i), Caller: "env", Context: strings.Repeat("x", maxBufferBytes/8)})
+		wantErr(t, "RecordDurably", w.RecordDurably(t.Context(), Entry{RequestID: "refused", Caller: "env"}), ErrUnavailable)
+	}
+	wantErr(t, "Remove", os.Remove(obstacle), nil)
+	page := must(w.Activity(t.Context(), "env", "", 20))
+	equal(t, "entries", len(page.Entries), 8)
+	equal(t, "note", page.Entries[0].Context, "3 entries before this one could not be stored.")
+	equal(t, "last kept", page.Entries[1].RequestID, "6")
+	wantErr(t, "Close", w.Close(), nil)
+	equal(t, "complaints", strings.Count(log.String(), "falling behind"), 1)
+}
+
+func TestTornLineCostsNoOtherEntry(t *testing.T) {
+	w := newWorld(t, stores["dir"](t))
+	line := must(w.encode(Entry{RequestID: "torn"}))
+	var want []string
+	for cut := 1; cut < len(line)-1; cut += 9 {
+		want = append(want, strconv.Itoa(cut))
+		wantErr(t, "RecordDurably", w.RecordDurably(t.Context(), Entry{RequestID: strconv.Itoa(cut)}), nil)
+		wantErr(t, "appendLog", w.store.appendLog(t.Context(), w.now(), [][]byte{line[:cut]}, false), nil)
+	}
+	equal(t, "trail", strings.Join(w.trail("", 3), " "), strings.Join(want, " "))
+}
+
+// BenchmarkRecord counts the flushes too: it waits for one before the buffer can fill.
+func BenchmarkRecord(b *testing.B) {
+	e := Entry{RequestID: "0123456789abcdef", Caller: "token:bot", Tool: "list_backup_runs", Decision: "allow", Outcome: "ok"}
+	for name, config := range stores {
+		w := newWorld(b, config(b))
+		b.Run(name+"/buffered", func(b *testing.B) {
+			b.ReportAllocs()
+			for i := 1; b.Loop(); i++ {
+				if w.Record(e); i%2000 == 0 {
+					must(0, w.flush(b.Context(), nil))
+				}
+			}
+		})
+		b.Run(name+"/durable", func(b *testing.B) {
+			for b.Loop() {
+				must(0, w.RecordDurably(b.Context(), e))
+			}
+		})
+	}
+}
