@@ -1,0 +1,134 @@
+package oidc
+
+import (
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	readTimeout = 5 * time.Second // for metadata and keys together
+	maxDocument = 1 << 20
+)
+
+var errAbsent = errors.New("404 Not Found")
+
+// provider reads what an identity provider publishes.
+type provider struct {
+	issuer string
+	client *http.Client
+}
+
+func newProvider(issuer string, roots *x509.CertPool) *provider {
+	return &provider{issuer, &http.Client{
+		Transport: &http.Transport{
+			Proxy:                  http.ProxyFromEnvironment,
+			TLSClientConfig:        &tls.Config{RootCAs: roots},
+			DisableKeepAlives:      true, // reads are minutes apart
+			MaxResponseHeaderBytes: 64 << 10,
+		},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}}
+}
+
+// keys returns at least one signing key, or an error.
+func (p *provider) keys(ctx context.Context) ([]key, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	address, err := p.discover(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var set struct{ Keys []json.RawMessage }
+	if err := p.get(ctx, address, &set); err != nil {
+		return nil, err
+	}
+	var keys []key
+	for _, doc := range set.Keys {
+		if k, usable := parseKey(doc); usable { // others are to be ignored: RFC 7517, section 5
+			keys = append(keys, k)
+		}
+	}
+	if len(keys) == 0 {
+		return nil, fmt.Errorf("%q has no signing key of type RSA (%d bits or more), EC or Ed25519", address, minRSABits)
+	}
+	return keys, nil
+}
+
+// discover returns the address of the keys. A provider describes itself by
+// OpenID Connect Discovery, or else by RFC 8414.
+func (p *provider) discover(ctx context.Context) (string, error) {
+	issuer, err := url.Parse(strings.TrimSuffix(p.issuer, "/"))
+	if err != nil {
+		return "", errors.New("MCP_OIDC_ISSUER is not a URL")
+	}
+	var metadata struct {
+		Issuer string `json:"issuer"`
+		Keys   string `json:"jwks_uri"`
+	}
+	err = p.get(ctx, issuer.String()+"/.well-known/openid-configuration", &metadata)
+	if errors.Is(err, errAbsent) {
+		issuer.Path = "/.well-known/oauth-authorization-server" + issuer.Path
+		if second := p.get(ctx, issuer.String(), &metadata); !errors.Is(second, errAbsent) {
+			err = second
+		}
+	}
+	switch {
+	case err != nil:
+		return "", err
+	case metadata.Issuer != p.issuer:
+		return "", fmt.Errorf("the provider calls itself %.200q, and MCP_OIDC_ISSUER is %q; they must match exactly", metadata.Issuer, p.issuer)
+	case metadata.Keys == "":
+		return "", errors.New("the provider's metadata has no jwks_uri")
+	}
+	return metadata.Keys, nil
+}
+
+func (p *provider) get(ctx context.Context, address string, into any) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	if err != nil {
+		return err
+	}
+	// Whoever can change the keys on their way can be anyone.
+	if host := req.URL.Hostname(); req.URL.Scheme != "https" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
+		return fmt.Errorf("%.200q must use https, unless it is on loopback", address)
+	}
+	req.Header.Set("Accept", "application/json")
+	resp, err := p.client.Do(req)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if err := decode(resp, into); err != nil {
+		return fmt.Errorf("reading %.200q: %w", address, err)
+	}
+	return nil
+}
+
+func decode(resp *http.Response, into any) error {
+	switch code := resp.StatusCode; {
+	case code == http.StatusNotFound:
+		return errAbsent
+	case code != http.StatusOK:
+		return fmt.Errorf("%d %s", code, http.StatusText(code))
+	}
+	doc, err := io.ReadAll(io.LimitReader(resp.Body, maxDocument+1))
+	switch {
+	case err != nil:
+		return err
+	case len(doc) > maxDocument:
+		return fmt.Errorf("the answer is over %d MiB", maxDocument>>20)
+	case json.Unmarshal(doc, into) != nil:
+		return errors.New("the answer is not the JSON that a provider serves there")
+	}
+	return nil
+}
