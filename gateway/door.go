@@ -10,7 +10,9 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
+	"github-backup-mcp/gateway/internal/oidc"
 	"github-backup-mcp/policy"
 	"github-backup-mcp/policy/state"
 )
@@ -18,7 +20,9 @@ import (
 // door decides who gets in over HTTP.
 type door struct {
 	g              *Gateway
-	tokenSum       []byte // of MCP_AUTH_TOKEN, or nil
+	tokenSum       []byte         // of MCP_AUTH_TOKEN, or nil
+	provider       *oidc.Verifier // nil without an identity provider
+	resource       oidc.Resource
 	hosts, origins []string
 }
 
@@ -27,6 +31,10 @@ func (g *Gateway) newDoor(cfg HTTP) *door {
 	if cfg.Token != "" {
 		sum := sha256.Sum256([]byte(cfg.Token))
 		d.tokenSum = sum[:]
+	}
+	if cfg.OIDCIssuer != "" {
+		d.provider = oidc.New(cfg.OIDCIssuer, cfg.OIDCAudience, cfg.RootCAs, g.cfg.Log)
+		d.resource = oidc.Resource{Issuer: cfg.OIDCIssuer, PublicURL: g.cfg.PublicURL}
 	}
 	if public, err := url.Parse(g.cfg.PublicURL); err == nil && public.Host != "" {
 		d.hosts, d.origins = append(d.hosts, public.Hostname()), append(d.origins, public.Scheme+"://"+public.Host)
@@ -72,38 +80,62 @@ func (d *door) authenticated(next http.Handler) http.Handler {
 		if scheme, credentials, _ := strings.Cut(r.Header.Get("Authorization"), " "); token == "" && strings.EqualFold(scheme, "Bearer") {
 			token = strings.TrimSpace(credentials)
 		}
-		caller, err := d.identify(r.Context(), token)
+		holder, err := d.identify(r.Context(), token)
 		if err != nil {
-			d.turnAway(w, token, err)
+			d.turnAway(w, r, token, err)
 			return
 		}
 		x := r.Context().Value(exchangeKey{}).(*exchange)
-		x.caller = caller.ID
-		p := &peer{identity: identity{caller, x.requestID, r.Header.Get("Traceparent")}, attend: context.WithCancel}
+		x.caller = holder.ID
+		p := &peer{identity: identity{holder.Caller, x.requestID, r.Header.Get("Traceparent")}, attend: context.WithCancel}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), peerKey{}, p)))
 	})
 }
 
-func (d *door) identify(ctx context.Context, token string) (policy.Caller, error) {
-	// Comparing digests keeps even the token's length out of the timing.
-	if sum := sha256.Sum256([]byte(token)); subtle.ConstantTimeCompare(sum[:], d.tokenSum) == 1 {
-		return policy.Caller{ID: "env", Role: policy.Agent}, nil
-	}
-	minted, err := d.g.cfg.State.Authenticate(ctx, token)
-	return minted.Caller(), err
+// holder is whose a token is.
+type holder struct {
+	policy.Caller
+	minted state.Token // if it is one of ours
+	until  time.Time   // if it is the identity provider's
 }
 
-func (d *door) turnAway(w http.ResponseWriter, token string, err error) {
+func (d *door) identify(ctx context.Context, token string) (h holder, err error) {
+	// Comparing digests keeps even the token's length out of the timing.
+	switch sum := sha256.Sum256([]byte(token)); {
+	case subtle.ConstantTimeCompare(sum[:], d.tokenSum) == 1:
+		h.Caller = policy.Caller{ID: "env", Role: policy.Agent}
+	case d.provider != nil && oidc.IsJWT(token):
+		h.Caller, h.until, err = d.provider.Verify(ctx, token)
+	default:
+		h.minted, err = d.g.cfg.State.Authenticate(ctx, token)
+		h.Caller = h.minted.Caller()
+	}
+	return h, err
+}
+
+func (d *door) turnAway(w http.ResponseWriter, r *http.Request, token string, err error) {
+	refuse := func(status int, code, description string, params ...string) {
+		if token != "" { // RFC 6750, section 3.1
+			params = append(params, `error="`+code+`"`)
+		}
+		w.Header().Set("WWW-Authenticate", strings.Join(append([]string{`Bearer realm="github-backup-mcp"`}, params...), ", "))
+		writeError(w, status, code, description)
+	}
+	const sendToken = "Send the header `Authorization: Bearer TOKEN`, with a token from this gateway's operator"
 	switch {
-	case !errors.Is(err, state.ErrBadToken):
+	case token == "" && d.provider != nil:
+		refuse(http.StatusUnauthorized, "missing_token", sendToken+" or an access token from its identity provider.", d.resource.Challenge(r))
+	case token == "":
+		refuse(http.StatusUnauthorized, "missing_token", sendToken+".")
+	case errors.Is(err, state.ErrBadToken): // a client with a static token is not sent into OAuth
+		refuse(http.StatusUnauthorized, "invalid_token", "This token is unknown, revoked or expired. Check the Authorization header in your client's configuration, or ask the gateway's operator for a new one.")
+	case errors.Is(err, oidc.ErrInvalid):
+		refuse(http.StatusUnauthorized, "invalid_token", err.Error(), d.resource.Challenge(r))
+	case errors.Is(err, oidc.ErrNoScope):
+		refuse(http.StatusForbidden, "insufficient_scope", err.Error(), d.resource.Challenge(r))
+	default:
 		d.g.cfg.Log.Error("a token could not be checked", "error", err)
 		w.Header().Set("Retry-After", "5")
 		writeError(w, http.StatusServiceUnavailable, "temporarily_unavailable", "Your token cannot be checked right now. Keep it, and try again shortly.")
-	case token == "":
-		w.Header().Set("WWW-Authenticate", `Bearer realm="github-backup-mcp"`)
-		writeError(w, http.StatusUnauthorized, "missing_token", "Send the header `Authorization: Bearer TOKEN`, with a token from this gateway's operator.")
-	default:
-		w.Header().Set("WWW-Authenticate", `Bearer realm="github-backup-mcp", error="invalid_token"`)
-		writeError(w, http.StatusUnauthorized, "invalid_token", "This token is unknown, revoked or expired. Check the Authorization header in your client's configuration, or ask the gateway's operator for a new one.")
 	}
 }

@@ -102,6 +102,11 @@ func (g *Gateway) routes(streams context.Context, cfg HTTP) http.Handler {
 		route("/message", door.authenticated(messages))
 	}
 	route("GET /metrics", door.authenticated(http.HandlerFunc(g.serveMetrics)))
+	if door.provider != nil {
+		for _, pattern := range door.resource.Routes() {
+			route(pattern, door.resource)
+		}
+	}
 
 	// A health check comes by whatever address its prober knows.
 	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) {

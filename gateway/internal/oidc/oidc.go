@@ -23,10 +23,6 @@ const (
 	scopeWrite   = "backup:write"
 	scopeApprove = "backup:approve"
 
-	// ClientScopes is what MCP clients are told to ask for. They ask for all
-	// that they are told of, so it leaves out the approvers' scope.
-	ClientScopes = scopeRead + " " + scopeWrite
-
 	clockSkew  = 30 * time.Second
 	maxSubject = 255 // OpenID Connect Core, section 2
 )
@@ -67,7 +63,7 @@ func Check(ctx context.Context, issuer string, roots *x509.CertPool) error {
 
 // IsJWT tells an access token from a static one by its shape.
 func IsJWT(token string) bool {
-	_, _, err := jwt.NewParser().ParseUnverified(token, &struct{ jwt.RegisteredClaims }{})
+	_, _, err := jwt.NewParser().ParseUnverified(token, jwt.MapClaims{})
 	return !errors.Is(err, jwt.ErrTokenMalformed)
 }
 
