@@ -42,6 +42,15 @@ func (g *Gateway) newDoor(cfg HTTP) *door {
 	return d
 }
 
+// CheckOIDC reports whether the identity provider's metadata and keys can be
+// read. Without a provider there is nothing to check.
+func (cfg HTTP) CheckOIDC(ctx context.Context) error {
+	if cfg.OIDCIssuer == "" {
+		return nil
+	}
+	return oidc.Check(ctx, cfg.OIDCIssuer, cfg.RootCAs)
+}
+
 // sameSite keeps web pages of other sites out, also by DNS rebinding.
 func (d *door) sameSite(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -85,11 +94,16 @@ func (d *door) authenticated(next http.Handler) http.Handler {
 			d.turnAway(w, r, token, err)
 			return
 		}
-		x := r.Context().Value(exchangeKey{}).(*exchange)
-		x.caller = holder.ID
-		p := &peer{identity: identity{holder.Caller, x.requestID, r.Header.Get("Traceparent")}, attend: context.WithCancel}
+		p := &peer{identity: identity{holder.Caller, attribute(r, holder.ID), r.Header.Get("Traceparent")}, attend: context.WithCancel}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), peerKey{}, p)))
 	})
+}
+
+// attribute names the caller in the request's log line, and returns the request's id.
+func attribute(r *http.Request, caller string) string {
+	x := r.Context().Value(exchangeKey{}).(*exchange)
+	x.caller = caller
+	return x.requestID
 }
 
 // holder is whose a token is.

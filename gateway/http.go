@@ -102,6 +102,9 @@ func (g *Gateway) routes(streams context.Context, cfg HTTP) http.Handler {
 		route("/message", door.authenticated(messages))
 	}
 	route("GET /metrics", door.authenticated(http.HandlerFunc(g.serveMetrics)))
+	for pattern, h := range door.approvalPage() {
+		route(pattern, h)
+	}
 	if door.provider != nil {
 		for _, pattern := range door.resource.Routes() {
 			route(pattern, door.resource)

@@ -1,0 +1,46 @@
+package page
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/url"
+	"time"
+
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
+)
+
+const callsShown = 50
+
+type trail struct{ Activity []call }
+
+type call struct {
+	At                             time.Time
+	Caller, Tool, Outcome, Context string
+	ApprovedBy                     string `json:"approved_by"`
+	ApprovalID                     string `json:"approval_id"`
+}
+
+func (v *visit) activity() view {
+	arguments, _ := json.Marshal(struct { // a number and a string always encode
+		Limit  int    `json:"limit"`
+		Cursor string `json:"cursor,omitempty"`
+	}{callsShown, v.r.URL.Query().Get("cursor")})
+	calls := section(v, "Calls and decisions, newest first", "get_recent_activity", string(arguments), func(t trail, r result) g.Node {
+		return g.Group{
+			g.If(len(t.Activity) == 0, h.P(h.Class("quiet"), text("No calls are on record here."))),
+			h.Ol(h.Class("rows"), g.Map(t.Activity, v.callRow)),
+			g.If(r.NextCursor != "", h.P(h.A(h.Href(v.link("/activity?cursor="+url.QueryEscape(r.NextCursor))), text("Older")))),
+		}
+	})
+	return view{status: http.StatusOK, title: "Activity", body: g.Group{h.H1(text("Activity")), calls}}
+}
+
+func (v *visit) callRow(c call) g.Node {
+	return h.Li(
+		h.P(h.Class("line"), h.Code(text(c.Tool)), badge(toneOf(c.Outcome), c.Outcome)),
+		h.P(h.Class("line quiet small"), moment(c.At), h.Span(text(c.Caller)),
+			g.If(c.ApprovedBy != "", h.Span(text("approved by "+c.ApprovedBy))),
+			g.If(c.ApprovalID != "", h.A(h.Href(v.link("/"+url.PathEscape(c.ApprovalID))), text("request "+c.ApprovalID)))),
+		g.If(c.Context != "", h.P(h.Class("small"), h.Q(text(c.Context)))))
+}

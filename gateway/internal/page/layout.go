@@ -1,0 +1,136 @@
+package page
+
+import (
+	"bytes"
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
+
+	"github-backup-mcp/redact"
+)
+
+//go:embed style.css
+var style string
+
+// Naming an icon keeps browsers from asking for /favicon.ico.
+const icon = `data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E%3Crect width='16' height='16' rx='4' fill='%230b6b5d'/%3E%3Cpath d='m4 8.5 3 3 5-6.5' fill='none' stroke='white' stroke-width='2'/%3E%3C/svg%3E`
+
+var contentPolicy = sync.OnceValue(func() string {
+	// A browser hashes the text with its line ends mended, and a checkout on Windows may have CRLF.
+	sum := sha256.Sum256([]byte(strings.ReplaceAll(style, "\r\n", "\n")))
+	return "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) +
+		"'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+})
+
+// document puts a view in the frame that all pages share.
+func (v *visit) document(page view) []byte {
+	signedIn := v.approver.ID != ""
+	tab := func(title, below string) g.Node {
+		return h.A(h.Href(v.link(below)), g.If(title == page.title, h.Aria("current", "page")), text(title))
+	}
+	var b bytes.Buffer
+	_ = h.Doctype(h.HTML(h.Lang("en"), // a Buffer takes every write
+		h.Head(
+			h.Meta(h.Charset("utf-8")),
+			h.Meta(h.Name("viewport"), h.Content("width=device-width, initial-scale=1")),
+			h.TitleEl(text(page.title+" · Backup approvals")),
+			h.Link(h.Rel("icon"), h.Href(icon)),
+			h.StyleEl(g.Raw(style))),
+		h.Body(
+			h.Header(h.Class("top"),
+				h.Span(h.Class("brand"), h.Img(h.Src(icon), h.Alt("")), text("Backup approvals")),
+				g.If(signedIn, g.Group{
+					h.Nav(tab("Queue", ""), tab("Overview", "/overview"), tab("Activity", "/activity")),
+					v.form("/sign-out", h.Span(h.Class("quiet"), text(v.approver.ID)), h.Button(text("Sign out"))),
+				})),
+			h.Main(g.If(signedIn && v.Notice != "", note(caution, sentence(v.Notice))), page.body)),
+	)).Render(&b)
+	return b.Bytes()
+}
+
+// message is a page that has only one thing to say.
+func (v *visit) message(status int, title, explanation string) view {
+	return view{status: status, title: title, body: h.Section(h.Class("card narrow"),
+		h.H1(text(title)), h.P(text(explanation)), v.backToQueue())}
+}
+
+func (v *visit) backToQueue() g.Node { return h.P(h.A(h.Href(v.link("")), text("Back to the queue"))) }
+
+// text is the one way by which words get onto a page.
+func text(s string) g.Node { return g.Text(redact.Visible(s)) }
+
+func textf(format string, args ...any) g.Node { return text(fmt.Sprintf(format, args...)) }
+
+// A tone is the colour of a state. Words always say the same.
+type tone string
+
+const (
+	neutral tone = "neutral"
+	good    tone = "good"
+	caution tone = "caution"
+	bad     tone = "bad"
+)
+
+// toneOf colours the states that tools report. One that is new here is neutral.
+func toneOf(word string) tone {
+	switch strings.ToLower(word) {
+	case "ok", "healthy", "up", "idle", "running", "executed", "approved":
+		return good
+	case "degraded", "unknown", "low", "overdue", "interrupted", "never_ran", "approval_required", "outcome_unknown":
+		return caution
+	case "at_risk", "unhealthy", "down", "denied", "forbidden", "approval_denied", "approval_invalid", "internal",
+		"upstream_unavailable", "upstream_rejected", "integrity_failed", "timeout":
+		return bad
+	}
+	return neutral
+}
+
+func badge(t tone, word string) g.Node {
+	return h.Span(h.Class("badge "+string(t)), text(words(word)))
+}
+
+func note(t tone, message string) g.Node { return h.P(h.Class("note "+string(t)), text(message)) }
+
+// alert tells what went wrong with a form, if anything did.
+func alert(problem string) g.Node {
+	return g.If(problem != "", h.P(h.Class("note bad"), h.Role("alert"), text(problem)))
+}
+
+// words turns a name such as AT_RISK into "at risk".
+func words(name string) string { return strings.ToLower(strings.ReplaceAll(name, "_", " ")) }
+
+// sentence gives a Go-style message its capital and full stop. It leaves alone
+// a first word that is a name, such as owner/repo.
+func sentence(s string) string {
+	if word, _, _ := strings.Cut(s, " "); word != "" && !strings.ContainsAny(word, "/_.") {
+		first, size := utf8.DecodeRuneInString(s)
+		s = string(unicode.ToUpper(first)) + s[size:]
+	}
+	return strings.TrimSuffix(s, ".") + "."
+}
+
+// moment shows UTC, since only a script could learn the reader's zone.
+func moment(t time.Time) g.Node {
+	t = t.UTC()
+	return h.Time(h.DateTime(t.Format(time.RFC3339)), text(t.Format("2 Jan 15:04 UTC")))
+}
+
+// span rounds down, so it never promises more time than there is.
+func span(d time.Duration) string {
+	switch {
+	case d < time.Minute:
+		return fmt.Sprintf("%d s", max(0, d/time.Second))
+	case d < 2*time.Hour:
+		return fmt.Sprintf("%d min", d/time.Minute)
+	}
+	return fmt.Sprintf("%d h", d/time.Hour)
+}

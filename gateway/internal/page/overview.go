@@ -1,0 +1,88 @@
+package page
+
+import (
+	"fmt"
+	"net/http"
+	"sync"
+	"time"
+
+	g "maragu.dev/gomponents"
+	h "maragu.dev/gomponents/html"
+)
+
+func (v *visit) overview() view {
+	var (
+		calls                    sync.WaitGroup
+		coverage, trend, systems g.Node
+	)
+	calls.Go(func() { coverage = section(v, "Is everything backed up?", "audit_backup_coverage", "{}", audit.draw) })
+	calls.Go(func() { systems = section(v, "Services", "get_system_health", "{}", health.draw) })
+	trend = section(v, fmt.Sprintf("Last %d days", chartDays), "get_backup_metrics", fmt.Sprintf(`{"days":%d}`, chartDays), metrics.draw)
+	calls.Wait()
+	return view{status: http.StatusOK, title: "Overview", body: g.Group{h.H1(text("Overview")), systems, trend, coverage}}
+}
+
+type audit struct {
+	Verdict, Summary string
+	Checked          int      `json:"repositories_checked"`
+	Skipped          []string `json:"checks_skipped"`
+	Findings         []finding
+}
+
+type finding struct {
+	Kind, Severity, Repository, Evidence string
+	RunID                                int64  `json:"run_id"`
+	NextStep                             string `json:"next_step"`
+}
+
+func (a audit) draw(r result) g.Node {
+	return g.Group{
+		h.P(h.Class("verdict"), badge(toneOf(a.Verdict), a.Verdict), text(" "+a.Summary)),
+		g.If(len(a.Findings) > 0, h.Ol(h.Class("rows"), g.Map(a.Findings, finding.draw))),
+		g.If(r.NextCursor != "", note(caution, "There are more findings than fit here. Run `github-backup-mcp call audit_backup_coverage` for the rest.")),
+		h.P(h.Class("quiet small"), textf("Repositories checked: %d.", a.Checked)),
+		g.Map(a.Skipped, func(check string) g.Node { return h.P(h.Class("quiet small"), text("Not checked: "+check)) }),
+	}
+}
+
+func (f finding) draw() g.Node {
+	severity := map[string]tone{"critical": bad, "high": bad, "medium": caution}[f.Severity]
+	return h.Li(
+		h.P(h.Class("line"), badge(severity, f.Severity),
+			g.If(f.Repository != "", h.Strong(text(f.Repository))), h.Span(text(words(f.Kind))),
+			g.If(f.RunID != 0, h.Span(h.Class("quiet"), textf("run %d", f.RunID)))),
+		h.P(text(f.Evidence)),
+		g.If(f.NextStep != "", h.P(h.Class("quiet"), text("Next: "+f.NextStep))))
+}
+
+type health struct {
+	Status      string
+	Backend     struct{ Status string } `json:"backend_api"`
+	Database    struct{ Status string }
+	Observatory struct{ Status string }
+	Storage     struct {
+		Status string
+		Free   *int64 `json:"available_disk_bytes"`
+	}
+	Worker struct {
+		Status  string
+		LastRun *time.Time `json:"last_run_at"`
+	}
+}
+
+func (s health) draw(r result) g.Node {
+	part := func(name, status string, detail g.Node) g.Node {
+		return fact(name, badge(toneOf(status), status), g.If(detail != nil, h.Small(h.Class("quiet"), detail)))
+	}
+	return h.Dl(h.Class("facts parts"),
+		part("Overall", s.Status, nil),
+		part("Backend", s.Backend.Status, nil),
+		part("Database", s.Database.Status, nil),
+		part("Observatory", s.Observatory.Status, nil),
+		part("Archives", s.Storage.Status, g.Iff(s.Storage.Free != nil, func() g.Node {
+			return textf("%.1f GiB free", float64(*s.Storage.Free)/(1<<30))
+		})),
+		part("Worker", s.Worker.Status, g.Iff(s.Worker.LastRun != nil, func() g.Node {
+			return text("last run " + span(r.AsOf.Sub(*s.Worker.LastRun)) + " ago")
+		})))
+}
