@@ -146,9 +146,10 @@ func (s *State) advance(ctx context.Context, id string, step func(*approvalRecor
 }
 
 // Decide approves or denies a pending approval; the first decision stands. With
-// ErrAlreadyDecided and ErrExpired, the approval is returned too.
+// ErrAlreadyDecided and ErrExpired, the approval is returned too. An approver's
+// decision goes in the audit trail.
 func (s *State) Decide(ctx context.Context, id string, by policy.Caller, approve bool, reason string) (Approval, error) {
-	return s.advance(ctx, id, func(r *approvalRecord, status Status) error {
+	a, err := s.advance(ctx, id, func(r *approvalRecord, status Status) error {
 		asker, approver := by.ID == r.Caller, by.Role == policy.Approver && by.ID != ""
 		switch {
 		case r.Mode == policy.Confirm && !asker && (approve || !approver):
@@ -166,6 +167,13 @@ func (s *State) Decide(ctx context.Context, id string, by policy.Caller, approve
 		}
 		return nil
 	})
+	// A caller's own answer is part of a call, which has its entry. The reason
+	// stays out of the trail, as it may not have been redacted.
+	if err == nil && by.ID != a.Caller {
+		s.recordDone(ctx, Entry{Caller: by.ID, Tool: "approvals", Outcome: string(a.Status), ApprovalID: a.ID,
+			Context: a.Tool + ", asked by " + a.Caller})
+	}
+	return a, err
 }
 
 // Claim durably moves an approval from Approved to Running. Of all who try, in

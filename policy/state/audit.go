@@ -90,6 +90,14 @@ func (s *State) RecordDurably(ctx context.Context, e Entry) error {
 	return s.flush(ctx, line)
 }
 
+// recordDone audits what has happened already, and so cannot be refused for
+// want of a record: if the store fails now, e waits in the buffer.
+func (s *State) recordDone(ctx context.Context, e Entry) {
+	if s.RecordDurably(context.WithoutCancel(ctx), e) != nil {
+		s.Record(e)
+	}
+}
+
 // flushOnTimer comes back for as long as there is work, and the State is open.
 func (s *State) flushOnTimer() {
 	s.inBackground("flush the audit trail", func(ctx context.Context) error {
@@ -140,6 +148,9 @@ func (s *State) flush(ctx context.Context, last []byte) error {
 	}
 	now := s.now()
 	err := unavailable(s.store.appendLog(ctx, now, batch, last != nil))
+	if taken > 0 || dropped > 0 {
+		s.sweepIfDue() // after a failure too: the store may be full
+	}
 	if (err != nil || dropped > 0) && ctx.Err() == nil && now.Sub(b.complained) >= complainEvery {
 		b.complained = now
 		s.log.Warn("the audit trail is falling behind", "waiting", taken, "dropped", dropped, "error", err)
@@ -148,8 +159,8 @@ func (s *State) flush(ctx context.Context, last []byte) error {
 		return err
 	}
 	b.mu.Lock()
-	b.lines, b.size, b.dropped = slices.Delete(b.lines, 0, taken), b.size-size, b.dropped-dropped
+	b.lines = append([][]byte(nil), b.lines[taken:]...) // a burst leaves no large array behind
+	b.size, b.dropped = b.size-size, b.dropped-dropped
 	b.mu.Unlock()
-	s.sweepIfDue()
 	return nil
 }

@@ -3,6 +3,7 @@ package state
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github-backup-mcp/policy"
 )
 
 // trail follows Activity to the end, and returns the request IDs, oldest first.
@@ -20,7 +23,9 @@ func (w world) trail(caller string, limit int) []string {
 	for page := (Page{More: true}); page.More; {
 		page = must(w.Activity(w.t.Context(), caller, page.Next, limit))
 		for _, e := range page.Entries {
-			ids = append(ids, e.RequestID)
+			if e.Tool == "" || e.Caller == SystemCaller { // not the entries of tokens and decisions
+				ids = append(ids, e.RequestID)
+			}
 		}
 	}
 	slices.Reverse(ids)
@@ -82,6 +87,46 @@ func TestRecordReachesTheStoreByItself(t *testing.T) {
 		w.race(func(_ world, i int) bool { w.Record(Entry{RequestID: strconv.Itoa(i)}); return true })
 		wantErr(t, "Close", w.Close(), nil)
 		equal(t, "entries after Close", len(other.trail("", 9)), 34)
+	})
+}
+
+func TestTokensAndDecisionsAreAudited(t *testing.T) {
+	onEachStore(t, func(t *testing.T, w world) {
+		w.config.Operator = "cli:ops"
+		ctx, cli := t.Context(), w.replica()
+		_, token := cli.mint("bot", policy.Agent, 0)
+		own := askFor("own")
+		own.Mode = policy.Confirm
+		must(w.Decide(ctx, w.request(own).ID, bot, true, ""))
+		yes := w.approved(askFor("a"))
+		no := must(w.Decide(ctx, w.request(askFor("b")).ID, alice, false, "not redacted"))
+		wantErr(t, "a second decision", errOf(w.Decide(ctx, no.ID, alice, true, "")), ErrAlreadyDecided)
+		must(w.RevokeToken(ctx, "bot"))
+
+		var got string
+		for _, e := range slices.Backward(must(w.replica().Activity(ctx, "", "", 9)).Entries) {
+			got += fmt.Sprintf("%s %s %s [%s] %s\n", e.Caller, e.Tool, e.Outcome, e.ApprovalID, e.Context)
+		}
+		equal(t, "trail", got, fmt.Sprintf(`cli:ops token minted [] token:bot, role agent, ID %[1]s
+token:alice approvals approved [%[2]s] trigger_backup_run, asked by token:bot
+token:alice approvals denied [%[3]s] trigger_backup_run, asked by token:bot
+cli token revoked [] token:bot, role agent, ID %[1]s
+`, token.ID, yes.ID, no.ID))
+		equal(t, "entries that an agent sees", len(must(w.Activity(ctx, bot.ID, "", 9)).Entries), 0)
+	})
+}
+
+// A shell often lacks the server's settings, so its retention may be shorter.
+func TestManagingTokensTrimsNothing(t *testing.T) {
+	onEachStore(t, func(t *testing.T, w world) {
+		wantErr(t, "RecordDurably", w.RecordDurably(t.Context(), Entry{RequestID: "old"}), nil)
+		w.pass(72 * time.Hour)
+		short := w
+		short.config.AuditRetention = time.Hour
+		cli := short.replica()
+		cli.mint("bot", policy.Agent, 0)
+		wantErr(t, "Close", cli.Close(), nil)
+		equal(t, "trail", sorted(w.trail("", 9)), "old")
 	})
 }
 

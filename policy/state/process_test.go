@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -40,6 +41,12 @@ func TestMain(m *testing.M) {
 			a, _, err := s.Request(ctx, askFor(rand.Text()))
 			claim(must(s.Decide(ctx, must(a, err).ID, alice, true, "")).ID)
 		}
+	case "outage":
+		for range 3 * redisConns { // enough for the client's pool to give up dialling
+			s.Record(Entry{})
+			_, _ = s.Authenticate(ctx, TokenPrefix+"x")
+		}
+		fmt.Println(errors.Is(s.Close(), ErrUnavailable))
 	case "hold":
 		unlock := must(s.store.(*dirStore).lock(ctx))
 		fmt.Println("locked")
@@ -54,9 +61,15 @@ type child struct {
 	out *bufio.Scanner
 }
 
-func (w world) spawn(job string) child {
+func (w world) command(job string) *exec.Cmd {
 	cmd := exec.Command(must(os.Executable()), w.config.Dir, w.config.RedisURL)
-	cmd.Env, cmd.Stderr = append(os.Environ(), "STATE_TEST_JOB="+job, "GORACE=atexit_sleep_ms=0"), os.Stderr
+	cmd.Env = append(os.Environ(), "STATE_TEST_JOB="+job, "GORACE=atexit_sleep_ms=0", "GOCOVERDIR="+w.t.TempDir())
+	return cmd
+}
+
+func (w world) spawn(job string) child {
+	cmd := w.command(job)
+	cmd.Stderr = os.Stderr
 	c := child{cmd, must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))}
 	wantErr(w.t, "Start", cmd.Start(), nil)
 	w.t.Cleanup(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
+	"net"
 	"strconv"
 	"strings"
 	"time"
@@ -12,24 +12,28 @@ import (
 	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 	"github.com/redis/go-redis/v9/maintnotifications"
+	"github.com/sony/gobreaker/v2"
 )
 
 const (
 	keyPrefix    = "gbmcp:"
 	auditKey     = keyPrefix + "audit"
-	budgetKey    = keyPrefix + "budget"
 	redisTimeout = 2 * time.Second
-	spendTimeout = 500 * time.Millisecond // reads wait for it
+	redisConns   = 10
 	scanBatch    = 256
 )
 
 // A redisStore keeps a hash for each table and a stream for the log. None of
 // them has a time to live, so no volatile-* eviction policy can take them.
 type redisStore struct {
-	client *redis.Client
+	client  *redis.Client
+	breaker *gobreaker.CircuitBreaker[struct{}]
 }
 
 func newRedisStore(url string) (*redisStore, error) {
+	if rest, ok := strings.CutPrefix(url, "valkey"); ok {
+		url = "redis" + rest
+	}
 	opt, err := redis.ParseURL(url)
 	if err != nil || strings.Contains(url, "#") {
 		// The parser's own message may quote the password, and a bare # in one
@@ -40,15 +44,44 @@ func newRedisStore(url string) (*redisStore, error) {
 	opt.DialTimeout = cmp.Or(opt.DialTimeout, redisTimeout)
 	opt.ReadTimeout = cmp.Or(opt.ReadTimeout, redisTimeout)
 	opt.PoolTimeout = cmp.Or(opt.PoolTimeout, redisTimeout)
+	opt.PoolSize, opt.PipelinePoolSize = cmp.Or(opt.PoolSize, redisConns), -1 // one pool, whatever the number of cores
 	opt.ContextTimeoutEnabled = true
 	opt.MaxRetries, opt.DialerRetries = -1, 1 // only swap knows how to try again safely
 	opt.DisableIdentity = true
 	opt.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
-	return &redisStore{redis.NewClient(opt)}, nil
+	return &redisStore{redis.NewClient(opt), gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
+		Timeout:      time.Second,
+		ReadyToTrip:  func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= 3 },
+		IsSuccessful: func(err error) bool { return !timedOut(err) },
+		IsExcluded:   func(err error) bool { return errors.Is(err, context.Canceled) },
+	})}, nil
+}
+
+func timedOut(err error) bool {
+	e, ok := errors.AsType[net.Error](err)
+	return ok && e.Timeout() || errors.Is(err, redis.ErrPoolTimeout)
+}
+
+var errSilent = errors.New("no answer has come from Redis lately")
+
+// guarded makes a call, unless the last few timed out: then one at a time tries,
+// and the rest fail at once. Other failures are quick by themselves.
+func guarded[T any](ctx context.Context, r *redisStore, call func() (T, error)) (reply T, err error) {
+	if err := ctx.Err(); err != nil {
+		return reply, err
+	}
+	_, err = r.breaker.Execute(func() (_ struct{}, err error) {
+		reply, err = call()
+		return struct{}{}, err
+	})
+	if errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests) {
+		err = errSilent
+	}
+	return reply, err
 }
 
 func (r *redisStore) get(ctx context.Context, table string, k key) ([]byte, error) {
-	value, err := r.client.HGet(ctx, keyPrefix+table, string(k)).Bytes()
+	value, err := guarded(ctx, r, func() ([]byte, error) { return r.client.HGet(ctx, keyPrefix+table, string(k)).Bytes() })
 	if errors.Is(err, redis.Nil) {
 		return nil, nil
 	}
@@ -56,7 +89,7 @@ func (r *redisStore) get(ctx context.Context, table string, k key) ([]byte, erro
 }
 
 func (r *redisStore) keys(ctx context.Context, table string) ([]key, error) {
-	fields, err := r.client.HKeys(ctx, keyPrefix+table).Result()
+	fields, err := guarded(ctx, r, func() ([]string, error) { return r.client.HKeys(ctx, keyPrefix+table).Result() })
 	keys := make([]key, len(fields))
 	for i, field := range fields {
 		keys[i] = key(field)
@@ -90,11 +123,13 @@ func (r *redisStore) swap(ctx context.Context, table string, k key, prev, next [
 }
 
 func (r *redisStore) appendLog(ctx context.Context, _ time.Time, lines [][]byte, _ bool) error {
-	_, err := r.client.TxPipelined(ctx, func(tx redis.Pipeliner) error {
-		for _, line := range lines {
-			tx.XAdd(ctx, &redis.XAddArgs{Stream: auditKey, Values: []any{"entry", line}})
-		}
-		return nil
+	_, err := guarded(ctx, r, func() ([]redis.Cmder, error) {
+		return r.client.TxPipelined(ctx, func(tx redis.Pipeliner) error {
+			for _, line := range lines {
+				tx.XAdd(ctx, &redis.XAddArgs{Stream: auditKey, Values: []any{"entry", line}})
+			}
+			return nil
+		})
 	})
 	return err
 }
@@ -110,7 +145,9 @@ func (r *redisStore) scanLog(ctx context.Context, before string, visit func(stri
 		end = "(" + before
 	}
 	for {
-		batch, err := r.client.XRevRangeN(ctx, auditKey, end, "-", scanBatch).Result()
+		batch, err := guarded(ctx, r, func() ([]redis.XMessage, error) {
+			return r.client.XRevRangeN(ctx, auditKey, end, "-", scanBatch).Result()
+		})
 		for _, message := range batch {
 			line, _ := message.Values["entry"].(string)
 			if !visit(message.ID, []byte(line)) {
@@ -130,59 +167,8 @@ func (r *redisStore) trimLog(ctx context.Context, olderThan time.Time) error {
 
 // check deletes what never exists: unlike PING, that fails on a read-only replica.
 func (r *redisStore) check(ctx context.Context) error {
-	return r.client.HDel(ctx, keyPrefix+"check", "check").Err()
+	_, err := guarded(ctx, r, func() (int64, error) { return r.client.HDel(ctx, keyPrefix+"check", "check").Result() })
+	return err
 }
 
 func (r *redisStore) close() error { return r.client.Close() }
-
-// Shared reports whether state is kept in Redis, and so whether Spend works.
-func (s *State) Shared() bool {
-	_, shared := s.store.(*redisStore)
-	return shared
-}
-
-// The window opens with its first request and runs on Redis's clock alone.
-const spendScript = `
-local used, granted = redis.call('HINCRBY', KEYS[1], 'used', 0), 0
-if redis.call('PTTL', KEYS[1]) < 0 then redis.call('PEXPIRE', KEYS[1], 60000) end
-if used < tonumber(ARGV[1]) then used, granted = redis.call('HINCRBY', KEYS[1], 'used', 1), 1 end
-return {granted, used, redis.call('PTTL', KEYS[1])}`
-
-// Spend takes one request from the one-minute window that replicas share, if
-// fewer than ceiling are taken. It returns how many are, and the time left.
-func (s *State) Spend(ctx context.Context, ceiling int) (granted bool, used int, resetIn time.Duration, err error) {
-	r, shared := s.store.(*redisStore)
-	if !shared {
-		return false, 0, 0, errors.New("a shared request budget needs Redis")
-	}
-	ctx, cancel := context.WithTimeout(ctx, spendTimeout)
-	defer cancel()
-	reply, err := r.client.Eval(ctx, spendScript, []string{budgetKey}, ceiling).Int64Slice()
-	if err != nil {
-		return false, 0, 0, unavailable(err)
-	}
-	return reply[0] == 1, int(reply[1]), time.Duration(reply[2]) * time.Millisecond, nil
-}
-
-// Warnings names the settings of Redis under which an approved write could run
-// twice, or state could vanish. A directory has none.
-func (s *State) Warnings(ctx context.Context) []string {
-	r, shared := s.store.(*redisStore)
-	if !shared {
-		return nil
-	}
-	var warnings []string
-	for _, want := range []struct{ name, value, risk string }{
-		{"appendonly", "yes", "a crash of Redis can undo a claim or a revocation"},
-		{"appendfsync", "always", "a crash of its host can undo a claim or a revocation"},
-		{"maxmemory-policy", "noeviction", "Redis may discard state when memory is short"},
-	} {
-		settings, err := r.client.ConfigGet(ctx, want.name).Result()
-		if got := settings[want.name]; err != nil || got == "" {
-			warnings = append(warnings, fmt.Sprintf("Redis does not tell its %s: make sure that it is %s", want.name, want.value))
-		} else if got != want.value {
-			warnings = append(warnings, fmt.Sprintf("Redis has %s %s, so %s: set it to %s", want.name, got, want.risk, want.value))
-		}
-	}
-	return warnings
-}

@@ -5,11 +5,13 @@ package state
 import (
 	"bytes"
 	"crypto/rand"
+	"errors"
 	"io"
 	"net"
 	"os/exec"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -74,6 +76,8 @@ func TestRedisGoesDownAndComesBack(t *testing.T) {
 			equal(t, "the error shows the password", strings.Contains(err.Error(), redis.password), false)
 		}
 	}
+	equal(t, "warnings while down", len(w.Warnings(ctx)), 1)
+	equal(t, "all that a process prints meanwhile", string(must(w.command("outage").CombinedOutput())), "true\n")
 
 	redis.start()
 	eventually(t, "recovery", func() bool { return w.Check(ctx) == nil })
@@ -82,6 +86,33 @@ func TestRedisGoesDownAndComesBack(t *testing.T) {
 	equal(t, "claim of the unused one", w.claim(unused.ID), true)
 	other := w.replica()
 	eventually(t, "the buffered entry", func() bool { return sorted(other.trail("", 9)) == "during" })
+}
+
+func TestSilentRedisIsNotWaitedForEachTime(t *testing.T) {
+	redis, ctx := startRedis(t), t.Context()
+	w := newWorld(t, redis.config())
+	secret, _ := w.mint("bot", policy.Agent, 0)
+
+	wantErr(t, "SIGSTOP", redis.cmd.Process.Signal(syscall.SIGSTOP), nil)
+	eventually(t, "a failure without a wait", func() bool {
+		_, _, _, err := w.Spend(ctx, 9)
+		return errors.Is(err, errSilent) && errors.Is(errOf(w.Authenticate(ctx, secret)), errSilent)
+	})
+	wantErr(t, "SIGCONT", redis.cmd.Process.Signal(syscall.SIGCONT), nil)
+	eventually(t, "recovery", func() bool { return errOf(w.Authenticate(ctx, secret)) == nil })
+}
+
+func TestFullRedisRefusesWritesUntilRetentionMakesRoom(t *testing.T) {
+	w, ctx := newWorld(t, stores["redis"](t)), t.Context()
+	w.mint("bot", policy.Agent, 0)
+	for range 8 {
+		wantErr(t, "filling", w.RecordDurably(ctx, Entry{Context: strings.Repeat("x", 1<<20)}), nil)
+	}
+	must(w.store.(*redisStore).client.ConfigSet(ctx, "maxmemory", "7mb").Result())
+	wantErr(t, "RecordDurably when full", w.RecordDurably(ctx, Entry{}), ErrUnavailable)
+	w.pass(defaultRetention + time.Hour)
+	wantErr(t, "RevokeToken when full", errOf(w.RevokeToken(ctx, "bot")), nil)
+	eventually(t, "room", func() bool { return w.RecordDurably(ctx, Entry{}) == nil })
 }
 
 // relay passes traffic to addr. Once armed, it hangs up in place of the reply
@@ -154,10 +185,13 @@ func TestWarnings(t *testing.T) {
 	w, ctx := newWorld(t, stores["redis"](t)), t.Context()
 	client := w.store.(*redisStore).client
 	equal(t, "as advised", len(w.Warnings(ctx)), 0)
+	must(client.ConfigSet(ctx, "maxmemory-policy", "allkeys-lru").Result())
+	equal(t, "with allkeys-lru", len(w.Warnings(ctx)), 1)
+	must(client.ConfigSet(ctx, "maxmemory-policy", "volatile-lru").Result())
 	must(client.ConfigSet(ctx, "appendfsync", "everysec").Result())
 	equal(t, "with everysec", sorted(w.Warnings(ctx)), "Redis has appendfsync everysec, so a crash of its host can undo a claim or a revocation: set it to always")
 	must(client.Do(ctx, "ACL", "SETUSER", "default", "-config").Result())
-	equal(t, "with CONFIG withheld", strings.Count(sorted(w.Warnings(ctx)), "does not tell"), 3)
+	equal(t, "with CONFIG withheld", strings.Count(sorted(w.Warnings(ctx)), "does not tell"), 4)
 }
 
 // The user here is the one that the manual gives.
@@ -168,7 +202,7 @@ func TestNarrowRedisUserIsEnough(t *testing.T) {
 		command = append(command, rule)
 	}
 	must(newWorld(t, redis.config()).store.(*redisStore).client.Do(ctx, command...).Result())
-	w := newWorld(t, Config{RedisURL: "redis://gateway:" + redis.password + "@" + redis.addr + "/1"})
+	w := newWorld(t, Config{RedisURL: "valkey://gateway:" + redis.password + "@" + redis.addr + "/1"})
 	w.Record(Entry{RequestID: w.approved(askFor("a")).Digest})
 	equal(t, "trail", sorted(w.trail("", 9)), "a")
 	_, _, _, err := w.Spend(ctx, 1)

@@ -37,12 +37,16 @@ type Config struct {
 	RedisURL       string        // if set, Dir is not used
 	AuditRetention time.Duration // zero means 90 days
 	Log            *slog.Logger  // nil means no log
+	// Operator is who mints and revokes tokens, as the audit trail names
+	// them: cli:USER. Empty means "cli".
+	Operator string
 }
 
 // State is a handle on the store.
 type State struct {
 	store     store
 	log       *slog.Logger
+	operator  string
 	retention time.Duration
 	now       func() time.Time
 
@@ -72,6 +76,7 @@ func Open(c Config) (*State, error) {
 	s := &State{
 		store:     newDirStore(c.Dir),
 		log:       cmp.Or(c.Log, slog.New(slog.DiscardHandler)),
+		operator:  cmp.Or(c.Operator, "cli"),
 		retention: cmp.Or(c.AuditRetention, defaultRetention),
 		now:       func() time.Time { return time.Now().UTC() },
 		audit:     auditBuffer{flushing: make(chan struct{}, 1)},
@@ -133,8 +138,8 @@ func (s *State) inBackground(name string, chore func(context.Context) error) {
 	})
 }
 
-// sweepIfDue follows each write to the audit trail, which every call makes, so
-// an idle process needs no timer.
+// sweepIfDue follows the audit entries of calls, so an idle process needs no
+// timer, and a command that only manages tokens or approvals trims nothing.
 func (s *State) sweepIfDue() {
 	now := s.now()
 	s.mu.Lock()

@@ -179,21 +179,32 @@ func TestUnreadableRecordsAreRefusedAndKept(t *testing.T) {
 	})
 }
 
+// install puts a fixture in the store by none of our code, so that a change of
+// layout shows.
+func (w world) install(fixture string) {
+	r, shared := w.store.(*redisStore)
+	if !shared {
+		wantErr(w.t, "CopyFS", os.CopyFS(w.config.Dir, os.DirFS(fixture)), nil)
+		return
+	}
+	for _, path := range must(filepath.Glob(fixture + "/*/*")) {
+		command := []any{"HSET", "gbmcp:" + filepath.Base(filepath.Dir(path)), strings.TrimSuffix(filepath.Base(path), ".json")}
+		if filepath.Ext(path) == ".jsonl" {
+			command = []any{"XADD", "gbmcp:audit", "*", "entry"}
+		}
+		must(r.client.Do(w.t.Context(), append(command, must(os.ReadFile(path)))...).Result())
+	}
+}
+
 // testdata/v1 was written by the first release, and must never be written again.
 func TestVersion1StaysReadable(t *testing.T) {
 	onEachStore(t, func(t *testing.T, w world) {
 		ctx := t.Context()
 		w.pass(time.Until(time.Date(2026, 3, 1, 12, 1, 0, 0, time.UTC)))
-		for _, path := range must(filepath.Glob("testdata/v1/*/*")) {
-			folder, content := filepath.Base(filepath.Dir(path)), must(os.ReadFile(path))
-			if folder == "audit" {
-				wantErr(t, path, w.store.appendLog(ctx, w.now(), [][]byte{content}, false), nil)
-			} else {
-				must(w.store.swap(ctx, folder, key(strings.TrimSuffix(filepath.Base(path), ".json")), nil, content))
-			}
-		}
+		w.install("testdata/v1")
 		equal(t, "token", must(w.Authenticate(ctx, TokenPrefix+"sample")).Caller(), alice)
 		equal(t, "session", must(w.Session(ctx, "sample")), alice)
+		equal(t, "OIDC session", must(w.Session(ctx, "subject")), policy.Caller{ID: "oidc:carol", Role: policy.Approver})
 		pending := must(w.Pending(ctx))
 		if len(pending) != 1 || pending[0].Ask != askFor("waiting") {
 			t.Errorf("got pending %+v, want the one that is waiting", pending)

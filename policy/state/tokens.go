@@ -102,7 +102,13 @@ func (s *State) MintToken(ctx context.Context, label string, role policy.Role, t
 	if err != nil {
 		return "", Token{}, errors.Join(err, s.secrets.put(ctx, keyOf(secret), nil))
 	}
+	s.recordToken(ctx, t, "minted")
 	return secret, t, nil
+}
+
+func (s *State) recordToken(ctx context.Context, t Token, outcome string) {
+	s.recordDone(ctx, Entry{Caller: s.operator, Tool: "token", Outcome: outcome,
+		Context: fmt.Sprintf("%s, role %s, ID %s", t.Caller().ID, t.Role, t.ID)})
 }
 
 // Tokens lists the live tokens, oldest first.
@@ -146,6 +152,7 @@ func (s *State) RevokeToken(ctx context.Context, idOrLabel string) (Token, error
 		return t, err
 	}
 	s.verified.Clear()
+	s.recordToken(ctx, t, "revoked")
 	return t, errors.Join(s.withdrawAll(ctx, t.Caller().ID), s.secrets.put(ctx, secret, nil))
 }
 
