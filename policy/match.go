@@ -1,8 +1,7 @@
 package policy
 
 import (
-	"errors"
-	"path"
+	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -25,24 +24,63 @@ type condition struct {
 	globs []string
 }
 
+// match decides on a value or, for a Repo, on a non-zero alias in its place.
 func (c condition) match(value string, alias repo) match {
-	if c.arg.Kind == Repo && alias == (repo{}) {
-		alias = splitRepo(value)
+	switch kind := c.arg.Kind; {
+	case !c.narrows():
+		return yes
+	case kind == Repo:
+		return c.best(cmp.Or(alias, splitRepo(value)).match)
+	case kind != Text && value == "":
+		return maybe
+	case kind == Prefix:
+		return c.best(func(g string) match { return prefixMatch(g, value) })
+	case kind == Enum:
+		least, most := yes, no
+		for item := range strings.SplitSeq(value, ",") {
+			m := c.best(func(g string) match { return surely(glob(g, item, true)) })
+			least, most = min(least, m), max(most, m)
+		}
+		if least != most {
+			return maybe
+		}
+		return most
 	}
+	return c.best(func(g string) match { return surely(glob(g, value, false)) })
+}
+
+func (c condition) best(try func(glob string) match) match {
 	m := no
 	for _, g := range c.globs {
-		switch {
-		case g == "*":
-			return yes
-		case c.arg.Kind == Repo:
-			m = max(m, alias.match(g))
-		case c.arg.Kind != Text && value == "":
-			m = maybe
-		case glob(g, value, c.arg.Kind == Enum):
-			return yes
-		}
+		m = max(m, try(g))
 	}
 	return m
+}
+
+func surely(matches bool) match {
+	if matches {
+		return yes
+	}
+	return no
+}
+
+// prefixMatch says whether g, which ends in *, covers the paths that start with prefix.
+func prefixMatch(g, prefix string) match {
+	if glob(g, prefix, false) {
+		return yes
+	}
+	// Some longer path fits, unless the two differ before the first *.
+	for _, got := range prefix {
+		want, size := utf8.DecodeRuneInString(g)
+		if want == '*' {
+			break
+		}
+		if want != '?' && want != got {
+			return no
+		}
+		g = g[size:]
+	}
+	return maybe
 }
 
 // narrows reports whether some value may fail the condition.
@@ -115,77 +153,4 @@ func glob(pattern, s string, fold bool) bool {
 		}
 	}
 	return strings.Trim(pattern, "*") == ""
-}
-
-// compile turns a glob as people type it into globs over normalised values.
-// It refuses one that could never match, since a deny would then do nothing.
-func compile(arg Arg, typed string) ([]string, error) {
-	switch {
-	case arg.Kind == Text:
-		return []string{typed}, nil
-	case strings.ContainsAny(typed, `[]{},\`) || strings.HasPrefix(typed, "!"):
-		return nil, errors.New("a glob knows only * and ?; write alternatives as a list, and ? for a literal bracket, comma or backslash")
-	case arg.Kind == Repo:
-		return compileRepo(typed)
-	case arg.Kind == Path:
-		return compilePath(typed)
-	case len(arg.Values) > 0 && !slices.ContainsFunc(arg.Values, func(v string) bool { return glob(typed, v, true) }):
-		return nil, errors.New("it matches none of " + strings.Join(arg.Values, ", "))
-	}
-	return []string{typed}, nil
-}
-
-func compileRepo(typed string) ([]string, error) {
-	g := strings.ToLower(typed)
-	for _, host := range []string{"github.com/", "github.com:"} {
-		if _, rest, ok := strings.Cut(g, host); ok {
-			g = strings.TrimSuffix(rest, "/")
-			if !strings.Contains(g, "/") {
-				g += "/" // the address of an owner
-			}
-		}
-	}
-	g = strings.TrimPrefix(g, "./")
-	if strings.Count(g, "/") == 1 && strings.HasSuffix(g, "/") {
-		g += "*"
-	}
-	g = strings.TrimSuffix(strings.TrimSuffix(g, "/"), ".git")
-	switch owner, name, owned := strings.Cut(g, "/"); {
-	case !plainGlob(owner) || owned && !plainGlob(name):
-		return nil, errors.New("write a repository as owner/name, a bare name or its GitHub URL")
-	case strings.Trim(g, "*/") == "":
-		g = "*"
-	case !owned:
-		g = "*/" + g
-	}
-	return []string{strings.ReplaceAll(g, "**", "*")}, nil
-}
-
-// PlainName reports whether s is made of ASCII letters, digits, dots, dashes
-// and underscores, as token labels and the names on GitHub are.
-func PlainName(s string) bool {
-	return s != "" && strings.Trim(s, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-") == ""
-}
-
-func plainGlob(g string) bool { return PlainName(strings.NewReplacer("*", "x", "?", "x").Replace(g)) }
-
-func compilePath(typed string) ([]string, error) {
-	if strings.HasSuffix(typed, "/") {
-		typed += "*"
-	}
-	g := strings.TrimPrefix(path.Clean("/"+typed), "/")
-	// In other tools **/ stands for no folder too: **/.env covers .env.
-	parts := strings.Split(g, "**/")
-	if g == "" || len(parts) > 4 {
-		return nil, errors.New("write a path from the repository's root, with **/ at most three times")
-	}
-	globs := []string{parts[0]}
-	for _, part := range parts[1:] {
-		var longer []string
-		for _, start := range globs {
-			longer = append(longer, start+part, start+"*/"+part)
-		}
-		globs = longer
-	}
-	return globs, nil
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 
@@ -14,6 +15,8 @@ import (
 const (
 	fileVersion = 1
 	maxFileSize = 1 << 20
+	maxRules    = 2000
+	maxValues   = 200_000 // counted at each use, which aliases can multiply
 )
 
 // Parse reads the text of a rules file and checks it against the tools that
@@ -23,7 +26,7 @@ func Parse(file, text string, tools []Tool) (*Rules, error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("%s: a policy file may hold at most 1 MiB", file)
 	}
-	p := parser{file, tools}
+	p := &parser{file: file, tools: tools}
 	root, err := p.document(text)
 	if err != nil {
 		return nil, err
@@ -46,6 +49,9 @@ func Parse(file, text string, tools []Tool) (*Rules, error) {
 	if list.Kind != yaml.SequenceNode {
 		return nil, p.errorf(list, "rules must be a list: start each rule with a dash")
 	}
+	if len(list.Content) > maxRules {
+		return nil, p.errorf(list.Content[maxRules], "a file may hold at most %d rules: one rule can list many callers or repositories", maxRules)
+	}
 	for _, node := range list.Content {
 		r, err := p.rule(resolve(node))
 		if err != nil {
@@ -57,43 +63,56 @@ func Parse(file, text string, tools []Tool) (*Rules, error) {
 }
 
 type parser struct {
-	file  string
-	tools []Tool
+	file   string
+	tools  []Tool
+	values int // read so far
 }
 
-func (p parser) errorf(at *yaml.Node, format string, args ...any) error {
+func (p *parser) errorf(at *yaml.Node, format string, args ...any) error {
 	return fmt.Errorf("%s:%d: %s", p.file, at.Line, fmt.Sprintf(format, args...))
 }
 
 // document returns the root of the only document in text.
-func (p parser) document(text string) (*yaml.Node, error) {
-	var root *yaml.Node
+func (p *parser) document(text string) (*yaml.Node, error) {
+	roots, err := documents(text)
+	switch {
+	case err != nil:
+		return nil, p.syntaxError(text, err)
+	case len(roots) == 0:
+		return nil, fmt.Errorf("%s:1: the file is empty: start it with `version: %d`", p.file, fileVersion)
+	case len(roots) > 1:
+		return nil, p.errorf(roots[1], "a second YAML document starts here: put all rules in one list")
+	}
+	return roots[0], nil
+}
+
+func documents(text string) (roots []*yaml.Node, err error) {
 	for decoder := yaml.NewDecoder(strings.NewReader(text)); ; {
 		var doc yaml.Node
 		switch err := decoder.Decode(&doc); {
-		case errors.Is(err, io.EOF) && root == nil:
-			return nil, fmt.Errorf("%s:1: the file is empty: start it with `version: %d`", p.file, fileVersion)
 		case errors.Is(err, io.EOF):
-			return root, nil
+			return roots, nil
 		case err != nil:
-			return nil, p.syntaxError(err)
-		case isNull(doc.Content[0]): // a stray ---
-		case root != nil:
-			return nil, p.errorf(&doc, "a second YAML document starts here: put all rules in one list")
-		default:
-			root = doc.Content[0]
+			return nil, err
+		case !isNull(doc.Content[0]): // else a stray ---
+			roots = append(roots, doc.Content[0])
 		}
 	}
 }
 
-func (p parser) syntaxError(err error) error {
-	where, problem := p.file, strings.TrimPrefix(err.Error(), "yaml: ")
-	if rest, ok := strings.CutPrefix(problem, "line "); ok {
-		var line string
-		line, problem, _ = strings.Cut(rest, ": ")
-		where += ":" + line
+// syntaxError finds the first line up to which text fails in this way. The
+// library names none for some errors, and for others the enclosing block's.
+func (p *parser) syntaxError(text string, err error) error {
+	lines := slices.Collect(strings.Lines(text))
+	line := 1 + sort.Search(len(lines)-1, func(i int) bool {
+		_, sooner := documents(strings.Join(lines[:i+1], ""))
+		return sooner != nil && sooner.Error() == err.Error()
+	})
+	problem := strings.TrimPrefix(err.Error(), "yaml: ")
+	if strings.HasPrefix(problem, "line ") {
+		_, problem, _ = strings.Cut(problem, ": ")
 	}
-	return fmt.Errorf("%s: not valid YAML: %s (indent with spaces, and put globs in straight quotes)", where, problem)
+	return fmt.Errorf("%s:%d: not valid YAML: %s (save as UTF-8, indent with spaces, and put globs in straight quotes)", p.file, line, problem)
 }
 
 func resolve(n *yaml.Node) *yaml.Node {
@@ -108,7 +127,7 @@ func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
 func word(n *yaml.Node) string { return strings.ToLower(strings.TrimSpace(n.Value)) }
 
 // mapping returns the values of n by key, each of which must be known.
-func (p parser) mapping(n *yaml.Node, known ...string) (map[string]*yaml.Node, error) {
+func (p *parser) mapping(n *yaml.Node, known ...string) (map[string]*yaml.Node, error) {
 	if n.Kind != yaml.MappingNode || len(n.Content) == 0 {
 		return nil, p.errorf(n, "expected `key: value` here, with keys among %s", strings.Join(known, ", "))
 	}
@@ -128,13 +147,16 @@ func (p parser) mapping(n *yaml.Node, known ...string) (map[string]*yaml.Node, e
 
 // each calls use with every item of a list, or with a lone value, and gives
 // its error a place in the file. An absent key has no items.
-func (p parser) each(n *yaml.Node, key string, use func(item string) error) error {
+func (p *parser) each(n *yaml.Node, key string, use func(item string) error) error {
 	if n == nil {
 		return nil
 	}
 	items := []*yaml.Node{n}
 	if n.Kind == yaml.SequenceNode && len(n.Content) > 0 {
 		items = n.Content
+	}
+	if p.values += len(items); p.values > maxValues {
+		return p.errorf(n, "the rules hold more than %d values, counting each use of one: use globs", maxValues)
 	}
 	for _, item := range items {
 		item = resolve(item)

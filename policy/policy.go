@@ -83,10 +83,11 @@ type ArgKind int
 // The kinds of argument. Leaving out a Text is giving an empty one; leaving
 // out any other kind asks for all its values.
 const (
-	Text ArgKind = iota
-	Enum         // matches in any letter case
-	Repo         // owner/name or a bare name, in any letter case
-	Path         // from a repository's root
+	Text   ArgKind = iota
+	Enum           // one value, or several joined by commas, in any letter case
+	Repo           // owner/name or a bare name, in any letter case
+	Path           // from a repository's root
+	Prefix         // stands for every Path that starts with it
 )
 
 // contextArg is the argument that require_context asks for.

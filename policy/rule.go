@@ -11,7 +11,7 @@ import (
 )
 
 // rule reads one item of the rules list.
-func (p parser) rule(n *yaml.Node) (rule, error) {
+func (p *parser) rule(n *yaml.Node) (rule, error) {
 	r := rule{line: n.Line}
 	keys, err := p.mapping(n, "callers", "roles", "tools", "args", "decision", "require_context")
 	if err != nil {
@@ -72,7 +72,7 @@ func (r *rule) addCaller(typed string) error {
 	return nil
 }
 
-func (p parser) argNames() []string {
+func (p *parser) argNames() []string {
 	var names []string
 	for _, t := range p.tools {
 		for _, a := range t.Args {
@@ -85,7 +85,7 @@ func (p parser) argNames() []string {
 
 // cover works out which tools the rule at n applies to, and its conditions on
 // the arguments of each.
-func (p parser) cover(r *rule, n, tools *yaml.Node, args map[string]*yaml.Node) error {
+func (p *parser) cover(r *rule, n, tools *yaml.Node, args map[string]*yaml.Node) error {
 	names := slices.Sorted(maps.Keys(args))
 	r.tools = map[string][]condition{}
 	if tools == nil && r.addTools("*", p.tools, names) != nil {
