@@ -131,7 +131,7 @@ func (s *Server) requestRun(r *http.Request, body []byte) (openapi.RunRequestRec
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	// A misspelt target_repo must not turn into a request for all.
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&in); err != nil || decoder.More() {
+	if err := decoder.Decode(&in); err != nil || !json.Valid(body) {
 		return openapi.RunRequestReceipt{}, refusal.Invalid.New("the body must be one JSON object with the strings requested_by and, if wanted, target_repo and reason")
 	}
 	return s.queue.Add(r.Context(), in)

@@ -19,6 +19,7 @@ import (
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/internal/assertion"
 	"github-backup-mcp/upstream/sidecar/internal/archive"
+	"github-backup-mcp/upstream/sidecar/internal/host"
 	"github-backup-mcp/upstream/sidecar/internal/queue"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
 )
@@ -29,6 +30,7 @@ const LongestRequest = archive.JobTimeout + sendTime
 const (
 	sendTime     = time.Minute
 	maxBodyBytes = 16 << 10
+	seenDir      = "seen-v1"
 )
 
 // Config holds the settings of a Server. It needs one of the two secrets.
@@ -64,7 +66,7 @@ func New(c Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{key: key, queue: queue.Queue{Dir: stateDir}, log: cmp.Or(c.Log, slog.New(slog.DiscardHandler))}
-	if s.seen, err = newSeenIDs(filepath.Join(stateDir, "seen-v1")); err == nil {
+	if s.seen, err = newSeenIDs(filepath.Join(stateDir, seenDir)); err == nil {
 		s.archives, err = archive.NewStore(archive.Folder(archiveDir), filepath.Join(stateDir, "scratch"))
 	}
 	if err != nil {
@@ -88,10 +90,20 @@ func (c Config) dirs() (archiveDir, stateDir string, err error) {
 	if stateDir, err = filepath.Abs(c.StateDir); err != nil {
 		return "", "", err
 	}
-	if rel, err := filepath.Rel(archiveDir, stateDir); err == nil && filepath.IsLocal(rel) {
+	if rel, err := filepath.Rel(resolve(archiveDir), resolve(stateDir)); err == nil && filepath.IsLocal(rel) {
 		return "", "", errors.New("SIDECAR_STATE_DIR: must lie outside BACKUP_ARCHIVE_PATH, which the sidecar only reads")
 	}
 	return archiveDir, stateDir, nil
+}
+
+// resolve follows the links in as much of an absolute path as exists.
+func resolve(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	} else if parent := filepath.Dir(path); parent != path {
+		return filepath.Join(resolve(parent), filepath.Base(path))
+	}
+	return path
 }
 
 // Close stops the work on archives and removes the scratch repositories.
@@ -102,6 +114,10 @@ func (s *Server) Close() error { return s.archives.Close() }
 func Claim(ctx context.Context, stateDir string, w io.Writer) (int, error) {
 	if err := os.MkdirAll(stateDir, 0o700); err != nil {
 		return 0, err
+	}
+	// Root could claim, but would leave a file that the server may not read.
+	if info, err := os.Stat(filepath.Join(stateDir, seenDir)); err == nil && host.OwnedByOther(info) {
+		return 0, errors.New("the sidecar in SIDECAR_STATE_DIR runs as another user; run claim as that user")
 	}
 	return queue.Queue{Dir: stateDir}.Claim(ctx, w)
 }

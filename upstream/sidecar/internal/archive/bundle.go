@@ -110,6 +110,8 @@ func (x *index) addTree(r io.Reader) error {
 		record, err := records.ReadSlice(0)
 		if err == io.EOF {
 			return nil
+		} else if errors.Is(err, bufio.ErrBufferFull) {
+			return refusal.TooLarge.New("%s has a path over the limit of %d KiB; restore the archive to read it", x.archive.Name, bufferBytes>>10)
 		}
 		about, name, _ := strings.Cut(strings.TrimSuffix(string(record), "\x00"), "\t")
 		fields := strings.Fields(about)

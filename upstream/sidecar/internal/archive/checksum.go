@@ -9,6 +9,9 @@ import (
 	"path"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
 )
@@ -27,7 +30,8 @@ func (d Folder) matchChecksum(a openapi.Archive, sum string) (string, error) {
 	var text []byte
 	if err == nil {
 		defer f.Close()
-		text, err = io.ReadAll(io.LimitReader(f, maxChecksumBytes))
+		// PowerShell saves text as UTF-16.
+		text, err = io.ReadAll(transform.NewReader(io.LimitReader(f, maxChecksumBytes), unicode.BOMOverride(transform.Nop)))
 	}
 	if err != nil {
 		return "", refusal.NotConfigured.Wrap(err, "the sidecar cannot read %s; make it a regular file that the sidecar's user may read", name)
@@ -47,10 +51,11 @@ func (d Folder) matchChecksum(a openapi.Archive, sum string) (string, error) {
 // recordedSum returns the checksum in the output of sha256sum, with or without
 // --tag: that of the only line, or else of the last line that names the file.
 func recordedSum(text, name string) string {
-	lines := strings.Split(strings.TrimSpace(strings.TrimPrefix(text, "\ufeff")), "\n")
+	lines := strings.Split(strings.TrimSpace(text), "\n")
 	var found string
 	for _, line := range lines {
-		line = strings.Join(strings.Fields(line), " ")
+		// sha256sum starts the line with a backslash if the path holds one.
+		line = strings.TrimPrefix(strings.Join(strings.Fields(line), " "), `\`)
 		sum, file, _ := strings.Cut(line, " ")
 		if tagged, ok := strings.CutPrefix(line, "SHA256 ("); ok {
 			file, sum, _ = strings.Cut(tagged, ") = ")

@@ -23,6 +23,7 @@ import (
 const (
 	formatBundle = "bundle"
 	formatTar    = "tar.gz"
+	maxNameBytes = 255 // of a file, on the usual file systems
 
 	// A damaged file is at rest once nothing has been written to it for
 	// restTime, or for stallTime if the worker's clone still stands beside it.
@@ -125,7 +126,7 @@ func errFolder(cause error) error {
 // formatOf returns "" for a name that is not that of an archive in the folder.
 func formatOf(name string) string {
 	for _, format := range []string{formatBundle, formatTar} {
-		if strings.HasSuffix(name, "."+format) && !strings.ContainsAny(name, "/\\\x00") && utf8.ValidString(name) {
+		if strings.HasSuffix(name, "."+format) && len(name) <= maxNameBytes && !strings.ContainsAny(name, "/\\\x00") && utf8.ValidString(name) {
 			return format
 		}
 	}

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -47,14 +48,13 @@ func (g git) run(ctx context.Context, stdin io.Reader, read func(io.Reader) erro
 	}
 	if err = cmd.Start(); err == nil {
 		if read != nil {
-			if err := read(stdout); err != nil {
-				cancel()
-				_ = cmd.Wait() // killed just now
-				return fmt.Errorf("git %s: %w: %s", args[0], err, stderr)
-			}
+			err = read(stdout)
+		}
+		if err != nil {
+			_ = cmd.Cancel() // it may have ended already
 		}
 		_, _ = io.Copy(io.Discard, stdout) // Wait reports what matters
-		err = cmd.Wait()
+		err = cmp.Or(err, cmd.Wait())
 	}
 	switch {
 	case err == nil:

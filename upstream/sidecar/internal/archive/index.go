@@ -33,7 +33,8 @@ func (k kind) String() string {
 type entry struct {
 	text     string // the path, then a NUL and the note if there is one
 	size     int64
-	position int32 // among the archive's members
+	position int32  // among the archive's members
+	crc      uint32 // of a file in a tar.gz that is small enough to read
 	kind     kind
 	escaped  bool
 }

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,6 +20,9 @@ const (
 	maxScratchRepos = maxJobs
 	maxScratchBytes = 4 << 30
 	scratchIdleTime = 2 * time.Minute
+	// The state directory may have a scratch folder of its owner's already, so
+	// only names with this prefix are ever removed.
+	poolPrefix = "github-backup-sidecar-"
 )
 
 // A scratchPool holds the repositories that bundles are unpacked into. Its
@@ -53,6 +57,9 @@ func newScratchPool(parent string) (*scratchPool, error) {
 		return nil, err
 	}
 	for _, other := range others {
+		if !other.IsDir() || !strings.HasPrefix(other.Name(), poolPrefix) {
+			continue
+		}
 		dir := filepath.Join(parent, other.Name())
 		if lock, err := host.TryLock(filepath.Join(dir, "lock")); err == nil {
 			lock.Close()
@@ -61,7 +68,7 @@ func newScratchPool(parent string) (*scratchPool, error) {
 		}
 	}
 	p := new(scratchPool)
-	if p.dir, err = os.MkdirTemp(parent, ""); err != nil {
+	if p.dir, err = os.MkdirTemp(parent, poolPrefix); err != nil {
 		return nil, err
 	}
 	p.lock, err = host.TryLock(filepath.Join(p.dir, "lock"))

@@ -4,10 +4,12 @@ import (
 	"archive/tar"
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"slices"
@@ -15,10 +17,17 @@ import (
 
 	"github.com/klauspost/compress/gzip"
 
+	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
 )
 
-const bufferBytes = 128 << 10
+const (
+	bufferBytes = 128 << 10
+
+	// Package tar has no names for these.
+	typeGNUDumpDir = 'D' // a folder, under --listed-incremental
+	typeGNULabel   = 'V'
+)
 
 var (
 	errTrailing  = errors.New("data follows its end")
@@ -32,12 +41,20 @@ func (s *Store) verifyTar(ctx context.Context, f *file) (sum string, err error) 
 }
 
 func (s *Store) indexTar(ctx context.Context, f *file, x *index) error {
-	err := s.walkTar(f, f.reader(ctx), func(position int32, h *tar.Header, _ io.Reader) error {
+	crc, buf := crc32.NewIEEE(), make([]byte, 32<<10)
+	err := s.walkTar(f, f.reader(ctx), func(position int32, h *tar.Header, content io.Reader) error {
 		e, note := entry{position: position}, ""
 		switch h.Typeflag {
 		case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
 			e.kind, e.size = kindFile, h.Size
-		case tar.TypeDir:
+			if e.size <= openapi.MaxFileBytes {
+				crc.Reset()
+				if _, err := io.CopyBuffer(crc, content, buf); err != nil {
+					return err
+				}
+				e.crc = crc.Sum32()
+			}
+		case tar.TypeDir, typeGNUDumpDir:
 			e.kind = kindDirectory
 		case tar.TypeSymlink:
 			e.kind, note = kindSymlink, h.Linkname
@@ -49,13 +66,15 @@ func (s *Store) indexTar(ctx context.Context, f *file, x *index) error {
 				return nil
 			}
 		}
-		return x.add(h.Name, note, e)
+		// The holes of sparse files take time, yet read nothing from the disk.
+		return cmp.Or(ctx.Err(), x.add(h.Name, note, e))
 	})
 	x.dropTopFolder()
 	return err
 }
 
-// readMember stops at the member: its index vouches for the rest of the file.
+// readMember stops at the member, short of the gzip trailer. The index's CRC
+// stands in for that, since a disk can rot without the version changing.
 func (s *Store) readMember(ctx context.Context, f *file, e entry) ([]byte, error) {
 	content := make([]byte, e.size)
 	return content, s.walkTar(f, f.reader(ctx), func(position int32, _ *tar.Header, r io.Reader) error {
@@ -64,6 +83,9 @@ func (s *Store) readMember(ctx context.Context, f *file, e entry) ([]byte, error
 		}
 		if _, err := io.ReadFull(r, content); err != nil {
 			return err
+		}
+		if crc32.ChecksumIEEE(content) != e.crc {
+			return gzip.ErrChecksum
 		}
 		return fs.SkipAll
 	})
@@ -90,7 +112,7 @@ func (s *Store) walkTar(f *file, r io.Reader, visit visitor) error {
 		how = "it is not a gzip file, or other data follows its end"
 	case errors.Is(err, gzip.ErrChecksum):
 		how = "its data does not match the checksum in the gzip trailer"
-	case errors.Is(err, tar.ErrHeader):
+	case errors.Is(err, tar.ErrHeader) || errors.Is(err, tar.ErrFieldTooLong):
 		how = "a tar header is invalid"
 	case errors.Is(err, errTrailing) || errors.Is(err, errNoMembers):
 		how = err.Error()
@@ -119,7 +141,7 @@ func (s *Store) walkMembers(stream *gunzip, visit visitor) error {
 			return refusal.TooLarge.New("the archive has more than %d entries, which is the limit; check it on its host", s.limits.entries)
 		case h.Size > stream.most-stream.unpacked:
 			return stream.errTooLarge()
-		case h.Typeflag == tar.TypeXGlobalHeader: // where git archive notes the commit
+		case h.Typeflag == tar.TypeXGlobalHeader || h.Typeflag == typeGNULabel: // notes, such as git archive's commit
 			continue
 		}
 		if err := visit(position, h, members); err != nil {
@@ -200,8 +222,8 @@ func (x *index) dropTopFolder() {
 	if len(x.entries) == 0 {
 		return
 	}
+	top, _, _ := strings.Cut(x.entries[len(x.entries)-1].path(), "/")
 	// The tar of macOS puts a folder's attributes before it, in ._name.
-	top, _, _ := strings.Cut(strings.TrimPrefix(x.entries[0].path(), "._"), "/")
 	isWrapper := func(e entry) bool { return e.path() == top && e.kind == kindDirectory || e.path() == "._"+top }
 	isOutside := func(e entry) bool { return !strings.HasPrefix(e.text, top+"/") && !isWrapper(e) }
 	if !namedAfter(top, stemOf(x.archive)) || slices.ContainsFunc(x.entries, isOutside) {

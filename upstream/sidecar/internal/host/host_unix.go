@@ -40,7 +40,13 @@ func SyncDir(dir string) error {
 // KillGroupOnCancel makes the end of cmd's context kill its children too.
 func KillGroupOnCancel(cmd *exec.Cmd) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	dieWithParent(cmd.SysProcAttr)
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+}
+
+// OwnedByOther reports whether the file belongs to another user than ours.
+func OwnedByOther(info fs.FileInfo) bool {
+	return int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid()
 }
 
 // ChangeStamp differs after a write to the file, even one that kept the size

@@ -36,5 +36,8 @@ func SyncDir(string) error { return nil }
 // KillGroupOnCancel leaves the default, which kills the process alone.
 func KillGroupOnCancel(*exec.Cmd) {}
 
+// OwnedByOther is false, since files inherit their folder's rights on Windows.
+func OwnedByOther(fs.FileInfo) bool { return false }
+
 // ChangeStamp is empty, since FileInfo has no change time on Windows.
 func ChangeStamp(fs.FileInfo) string { return "" }

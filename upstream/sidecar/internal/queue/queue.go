@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github-backup-mcp/openapi"
@@ -99,7 +100,7 @@ func (q Queue) Claim(ctx context.Context, w io.Writer) (claimed int, err error) 
 		s.LastPolledAt = new(now())
 		for _, r := range s.Pending {
 			r.Status, r.ClaimedAt = "claimed", s.LastPolledAt
-			if err := json.NewEncoder(w).Encode(r); err != nil {
+			if err := writeLine(w, r); err != nil {
 				return err
 			}
 			s.Claimed = append(s.Claimed, r)
@@ -109,6 +110,25 @@ func (q Queue) Claim(ctx context.Context, w io.Writer) (claimed int, err error) 
 		return nil
 	})
 	return claimed, err
+}
+
+// writeLine writes r as JSON that is safe on a terminal. Package json alone
+// lets through DEL, the C1 controls and the marks that reorder text.
+func writeLine(w io.Writer, r openapi.RunRequest) error {
+	raw, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	var line []byte
+	for _, c := range string(raw) {
+		if unicode.In(c, unicode.Cc, unicode.Bidi_Control) {
+			line = fmt.Appendf(line, `\u%04x`, c)
+		} else {
+			line = utf8.AppendRune(line, c)
+		}
+	}
+	_, err = w.Write(append(line, '\n'))
+	return err
 }
 
 // update applies change to the file under its lock.
