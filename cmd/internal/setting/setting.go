@@ -3,9 +3,12 @@
 package setting
 
 import (
+	"cmp"
 	"errors"
+	"flag"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -23,6 +26,25 @@ import (
 type Env struct {
 	errs    []error
 	secrets []string
+	set     map[string]string // beats the environment
+	flags   map[string]string // by variable, the flag that set it
+}
+
+// Set overrides a variable.
+func (e *Env) Set(name, value string) {
+	if e.set == nil {
+		e.set, e.flags = map[string]string{}, map[string]string{}
+	}
+	e.set[name] = value
+}
+
+// Flag defines a flag that overrides a variable, and is blamed in its place.
+func (e *Env) Flag(flags *flag.FlagSet, flagName, name string) {
+	flags.Func(flagName, "", func(value string) error {
+		e.Set(name, value)
+		e.flags[name] = "--" + flagName
+		return nil
+	})
 }
 
 // Err joins the faults found so far.
@@ -31,14 +53,17 @@ func (e *Env) Err() error { return errors.Join(e.errs...) }
 // Secrets returns every value that Secret has read, for the redactor.
 func (e *Env) Secrets() []string { return e.secrets }
 
+// Conceal adds to those a secret that stands inside a setting.
+func (e *Env) Conceal(secrets ...string) { e.secrets = append(e.secrets, secrets...) }
+
 // Fail records a fault in the setting called name.
 func (e *Env) Fail(name, format string, args ...any) {
-	e.errs = append(e.errs, fmt.Errorf("%s: %s", name, fmt.Sprintf(format, args...)))
+	e.errs = append(e.errs, fmt.Errorf("%s: %s", cmp.Or(e.flags[name], name), fmt.Sprintf(format, args...)))
 }
 
 // String returns the variable without surrounding space, or fallback.
-func (*Env) String(name, fallback string) string {
-	if v := strings.TrimSpace(os.Getenv(name)); v != "" {
+func (e *Env) String(name, fallback string) string {
+	if v := strings.TrimSpace(cmp.Or(e.set[name], os.Getenv(name))); v != "" {
 		return v
 	}
 	return fallback
@@ -88,11 +113,28 @@ func (e *Env) Int(name string, fallback, least, most int) int {
 // Duration returns a length of time no shorter than least.
 func (e *Env) Duration(name string, fallback, least time.Duration) time.Duration {
 	v := e.String(name, fallback.String())
-	d, err := time.ParseDuration(v)
+	d, err := ParseDuration(v)
 	if err != nil || d < least {
-		e.Fail(name, "%q is not a duration of %s or more; write it like 30s, 10m or 48h", v, least)
+		e.Fail(name, "%q is not a duration of %s or more; write it like 30s, 10m, 48h or 90d", v, least)
 	}
 	return d
+}
+
+// ParseDuration is time.ParseDuration, and also takes a number of days, as in 30d.
+func ParseDuration(text string) (time.Duration, error) {
+	if days, err := strconv.ParseUint(strings.TrimSuffix(text, "d"), 10, 16); err == nil && strings.HasSuffix(text, "d") {
+		return time.Duration(days) * 24 * time.Hour, nil
+	}
+	return time.ParseDuration(text)
+}
+
+// Address returns the host and port to listen on. The host is loopback unless set.
+func (e *Env) Address(hostName, portName string, port int) string {
+	host := strings.Trim(e.String(hostName, "127.0.0.1"), "[]")
+	if strings.ContainsAny(host, ":/") && net.ParseIP(host) == nil {
+		e.Fail(hostName, "%q is not an address or a host name; write it like 127.0.0.1, with the port in %s", host, portName)
+	}
+	return net.JoinHostPort(host, strconv.Itoa(e.Int(portName, port, 0, 65535)))
 }
 
 // Bool returns a switch that is off unless set. An unclear value is a fault.
@@ -112,8 +154,8 @@ func (e *Env) BaseURL(name, fallback string) string {
 		return ""
 	}
 	// The messages leave the value out, since it may hold a password.
-	switch u, err := url.Parse(v); {
-	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https":
+	switch u, _ := url.Parse(v); {
+	case !IsWebURL(v):
 		e.Fail(name, "is not an http or https URL; write it like http://localhost:8080")
 	case u.User != nil || strings.ContainsAny(v, "?#"):
 		e.Fail(name, "must not have a user, password, query or fragment")
@@ -121,6 +163,12 @@ func (e *Env) BaseURL(name, fallback string) string {
 		return strings.TrimRight(u.String(), "/")
 	}
 	return ""
+}
+
+// IsWebURL reports whether text is an http or https URL with a host.
+func IsWebURL(text string) bool {
+	u, err := url.Parse(text)
+	return err == nil && u.Hostname() != "" && (u.Scheme == "http" || u.Scheme == "https")
 }
 
 // LogLevel returns LOG_LEVEL.

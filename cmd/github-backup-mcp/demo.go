@@ -1,0 +1,99 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github-backup-mcp/gateway"
+	"github-backup-mcp/policy"
+	"github-backup-mcp/upstream/demo"
+	"github-backup-mcp/upstream/sidecar"
+)
+
+const sampleNotice = "this is the demo's sample data, and says nothing of any real backup"
+
+// startStandIns serves sample data on loopback, and points the settings at it
+// and away from every real service.
+func (a *app) startStandIns() error {
+	dir, err := os.MkdirTemp("", program+"-demo-")
+	if err != nil {
+		return err
+	}
+	a.cleanups = append(a.cleanups, func() { os.RemoveAll(dir) })
+	a.state.Dir = cmp.Or(a.state.Dir, filepath.Join(dir, "state"))
+	a.gateway.Notice = sampleNotice
+
+	up := &a.upstream
+	up.InternalSecret, up.SigningKey = rand.Text(), ""
+	up.ObservatoryUsername, up.ObservatoryPassword, up.JWTSecret = "demo", "", rand.Text()
+	archiveDir := filepath.Join(dir, "_Repos")
+	if err := os.Mkdir(archiveDir, 0o700); err != nil {
+		return err
+	}
+	sizes, err := demo.WriteArchives(archiveDir)
+	if err != nil {
+		return err
+	}
+	archives, err := sidecar.New(sidecar.Config{ArchiveDir: archiveDir, StateDir: filepath.Join(dir, "sidecar"), InternalSecret: up.InternalSecret})
+	if err != nil {
+		return err
+	}
+	a.cleanups = append(a.cleanups, func() { archives.Close() })
+	system := demo.New(demo.Sample(time.Now(), sizes), demo.Options{Username: up.ObservatoryUsername, JWTSecret: up.JWTSecret})
+	return errors.Join(
+		a.standIn(&up.BackendURL, system.Backend()),
+		a.standIn(&up.ObservatoryURL, system.Observatory()),
+		a.standIn(&up.SidecarURL, archives))
+}
+
+// standIn serves h on a free loopback port, whose URL it stores in url.
+func (a *app) standIn(url *string, h http.Handler) error {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	server := &http.Server{Handler: h, ReadHeaderTimeout: 10 * time.Second}
+	go server.Serve(l) //nolint:errcheck // it ends only when closed
+	a.cleanups = append(a.cleanups, func() { server.Close() })
+	*url = gateway.LocalURL(l)
+	return nil
+}
+
+const welcomeText = `github-backup-mcp demo: all data here is SAMPLE DATA, and no real backup is touched.
+
+Connect an agent, say Claude Code:
+  claude mcp add --transport %[2]s backup %[1]s%[3]s --header "Authorization: Bearer %[4]s"
+
+Ask it: "Is everything safely backed up?" and then "Queue a new backup run."
+The run waits for an approver. Be one at %[1]s/approvals, signing in with:
+  %[5]s
+
+Ctrl-C stops the demo.
+
+`
+
+// welcome says how to try the demo. It shows no token that the user chose.
+func (a *app) welcome(ctx context.Context, url, madeToken string) {
+	signIn, minted, err := a.store.MintToken(ctx, "demo-approver-"+strings.ToLower(rand.Text()[:4]), policy.Approver, day)
+	if err != nil {
+		signIn = fmt.Sprintf("(none could be made: %v)", err)
+	} else {
+		a.cleanups = append(a.cleanups, func() {
+			_, _ = a.store.RevokeToken(context.WithoutCancel(ctx), minted.ID) // it expires anyway
+		})
+	}
+	path := "/mcp"
+	if a.transport == "sse" {
+		path = "/sse"
+	}
+	fmt.Printf(welcomeText, cmp.Or(a.gateway.PublicURL, url), a.transport, path, cmp.Or(madeToken, "$MCP_AUTH_TOKEN"), signIn)
+}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github-backup-mcp/cmd/internal/probe"
+	"github-backup-mcp/cmd/internal/setting"
+	"github-backup-mcp/gateway"
+)
+
+func serve(ctx context.Context, env *setting.Env, args []string, demo bool) error {
+	f := newFlags()
+	listenFlags(f, env)
+	if err := f.alone(args); err != nil {
+		return err
+	}
+	var madeToken string
+	if demo && env.String("MCP_AUTH_TOKEN", env.String("MCP_AUTH_TOKEN_FILE", "")) == "" {
+		madeToken = rand.Text()
+		env.Set("MCP_AUTH_TOKEN", madeToken)
+	}
+	a, err := open(env, readSettings(env, demo), false)
+	if err != nil {
+		return err
+	}
+	defer a.close()
+	if err := a.checkWayIn(ctx); err != nil {
+		return err
+	}
+	for _, warning := range a.warnings(env) {
+		a.log.Warn(warning)
+	}
+	// A client that closes our output must not kill us halfway through a write.
+	signal.Ignore(syscall.SIGPIPE)
+	a.reloadOnHangUp(ctx)
+
+	if a.transport == "stdio" {
+		if demo {
+			a.log.Warn(sampleNotice)
+		}
+		a.log.Info("serving MCP on standard input; for other uses see --help", "version", version)
+		return a.gw.ServeStdio(ctx, os.Stdin, os.Stdout)
+	}
+	l, err := net.Listen("tcp", a.address)
+	if err != nil {
+		return fmt.Errorf("%w; choose another address with --host and --port, or MCP_HOST and MCP_PORT", err)
+	}
+	defer l.Close()
+	if demo {
+		a.welcome(ctx, gateway.LocalURL(l), madeToken)
+	}
+	a.log.Info("listening", "url", gateway.LocalURL(l), "transport", a.transport, "version", version, "state", placeOf(a.state))
+	go func() {
+		for _, warning := range a.store.Warnings(ctx) {
+			a.log.Warn(warning)
+		}
+	}()
+	return a.gw.Serve(ctx, l, a.http)
+}
+
+// reloadOnHangUp reads the policy file again at each SIGHUP, until ctx ends.
+func (a *app) reloadOnHangUp(ctx context.Context) {
+	hangUps := make(chan os.Signal, 1)
+	signal.Notify(hangUps, syscall.SIGHUP)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-hangUps:
+			}
+			switch rules, err := a.loadPolicy(); {
+			case err != nil:
+				a.log.Error("the new policy is bad, so the old one stays", "error", err)
+			case rules == nil:
+				a.log.Warn("there is no MCP_POLICY_FILE to reload")
+			default:
+				a.log.Info("policy reloaded", "file", a.policyFile)
+			}
+		}
+	}()
+}
+
+// health is for a container's check, where there is no curl.
+func health(ctx context.Context, env *setting.Env, args []string) error {
+	f := newFlags()
+	listenFlags(f, env)
+	if err := f.alone(args); err != nil {
+		return err
+	}
+	address := readAddress(env)
+	if err := env.Err(); err != nil {
+		return err
+	}
+	return probe.Health(ctx, address)
+}

@@ -1,0 +1,210 @@
+package main
+
+import (
+	"cmp"
+	"crypto/x509"
+	"log/slog"
+	"net"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github-backup-mcp/cmd/internal/setting"
+	"github-backup-mcp/gateway"
+	"github-backup-mcp/policy/state"
+	"github-backup-mcp/redact"
+	"github-backup-mcp/upstream"
+)
+
+// settings is all that the environment and the flags say. Faults go to the
+// Env that it was read from.
+type settings struct {
+	demo               bool
+	transport, address string
+	policyFile         string
+	logLevel           slog.Level
+	secrets            *redact.Redactor
+
+	upstream upstream.Config
+	state    state.Config
+	gateway  gateway.Config
+	http     gateway.HTTP
+}
+
+const day = 24 * time.Hour
+
+func readSettings(env *setting.Env, demo bool) *settings {
+	s := &settings{
+		demo:       demo,
+		transport:  strings.ToLower(env.String("MCP_TRANSPORT", "stdio")),
+		address:    readAddress(env),
+		policyFile: env.String("MCP_POLICY_FILE", ""),
+		logLevel:   env.LogLevel(),
+		upstream:   readUpstream(env),
+		state:      readState(env, demo),
+		http:       readHTTP(env),
+		gateway: gateway.Config{
+			Version:         version,
+			ReadOnly:        env.Bool("MCP_READ_ONLY"),
+			MaxResultBytes:  env.Int("MCP_MAX_RESULT_BYTES", 40000, 2000, 16<<20),
+			CallerRateLimit: env.Int("MCP_CALLER_RATE_LIMIT", 600, 0, 1e9),
+			ApprovalTTL:     env.Duration("MCP_APPROVAL_TTL", 10*time.Minute, time.Second),
+			WebhookURL:      env.Secret("MCP_APPROVAL_WEBHOOK_URL"),
+			PublicURL:       strings.TrimSuffix(env.BaseURL("MCP_PUBLIC_URL", ""), "/mcp"),
+		},
+	}
+	if demo && env.String("MCP_TRANSPORT", "") == "" {
+		s.transport = "http"
+	}
+	if !slices.Contains([]string{"stdio", "http", "sse"}, s.transport) {
+		env.Fail("MCP_TRANSPORT", "%q is not stdio, http or sse", s.transport)
+	}
+	if u := s.gateway.WebhookURL; u != "" && !setting.IsWebURL(u) {
+		env.Fail("MCP_APPROVAL_WEBHOOK_URL", "is not an http or https URL")
+	}
+	s.http.SSE, s.http.RootCAs = s.transport == "sse", s.upstream.RootCAs
+
+	// The gateway has no use for these, but logs and archives may hold them.
+	env.Secret("SMTP_PASSWORD")
+	env.Conceal(passwordsIn(env.Secret("DATABASE_URL"))...)
+	s.secrets = redact.New(env.Secrets(), readPatterns(env)...)
+	return s
+}
+
+// listenFlags adds the flags that stand for the variables of a listener.
+func listenFlags(f flags, env *setting.Env) {
+	env.Flag(f.FlagSet, "transport", "MCP_TRANSPORT")
+	env.Flag(f.FlagSet, "host", "MCP_HOST")
+	env.Flag(f.FlagSet, "port", "MCP_PORT")
+}
+
+func readAddress(env *setting.Env) string {
+	return env.Address("MCP_HOST", "MCP_PORT", 8090)
+}
+
+func readUpstream(env *setting.Env) upstream.Config {
+	c := upstream.Config{
+		BackendURL:          env.BaseURL("BACKEND_URL", "http://localhost:8080"),
+		ObservatoryURL:      env.BaseURL("OBSERVATORY_URL", ""),
+		SidecarURL:          env.BaseURL("SIDECAR_URL", ""),
+		InternalSecret:      env.Secret("INTERNAL_SECRET"),
+		SigningKey:          env.Secret("UPSTREAM_SIGNING_KEY"),
+		ObservatoryUsername: env.String("OBSERVATORY_USERNAME", ""),
+		ObservatoryPassword: env.Secret("OBSERVATORY_PASSWORD"),
+		JWTSecret:           env.Secret("JWT_SECRET"),
+		CacheTTL:            env.Duration("MCP_CACHE_TTL", 5*time.Second, 0),
+		MaxStale:            env.Duration("MCP_MAX_STALE", 10*time.Minute, 0),
+		RateLimit:           env.Int("BACKEND_RATE_LIMIT", 90, 0, 1e9),
+	}
+	if file := env.String("UPSTREAM_CA_FILE", ""); file != "" {
+		system, _ := x509.SystemCertPool() // without one, the file alone is trusted
+		c.RootCAs = cmp.Or(system, x509.NewCertPool())
+		if pem, err := setting.ReadText(file); err != nil {
+			env.Fail("UPSTREAM_CA_FILE", "%v", err)
+		} else if !c.RootCAs.AppendCertsFromPEM([]byte(pem)) {
+			env.Fail("UPSTREAM_CA_FILE", "%s holds no certificate in PEM form", file)
+		}
+	}
+	return c
+}
+
+func readState(env *setting.Env, demo bool) state.Config {
+	c := state.Config{
+		Dir:            env.StateDir("MCP_STATE_DIR", program),
+		RedisURL:       env.Secret("MCP_REDIS_URL"),
+		AuditRetention: env.Duration("MCP_AUDIT_RETENTION", 90*day, time.Hour),
+	}
+	env.Conceal(passwordsIn(c.RedisURL)...)
+	if demo {
+		// The demo prints an approver's token, which must open nothing real.
+		cache, _ := os.UserCacheDir() // with no home, there is no Dir either
+		base := env.String("MCP_STATE_DIR", "")
+		if base == "" && cache != "" {
+			base = filepath.Join(cache, program)
+		}
+		if c.Dir, c.RedisURL = "", ""; base != "" {
+			c.Dir = filepath.Join(base, "demo")
+		}
+	}
+	return c
+}
+
+func readHTTP(env *setting.Env) gateway.HTTP {
+	c := gateway.HTTP{
+		Token:        env.Secret("MCP_AUTH_TOKEN"),
+		TokenInURL:   env.Bool("MCP_TOKEN_IN_URL"),
+		AllowedHosts: env.List("MCP_ALLOWED_HOSTS"),
+		OIDCIssuer:   env.String("MCP_OIDC_ISSUER", ""), // compared as it is, final slash and all
+		OIDCAudience: env.String("MCP_OIDC_AUDIENCE", ""),
+	}
+	for _, host := range c.AllowedHosts {
+		if strings.ContainsAny(host, "/*") {
+			env.Fail("MCP_ALLOWED_HOSTS", "%q is not a host name; write it like mcp.example.com, with no scheme or wildcard", host)
+		}
+	}
+	for _, origin := range env.List("MCP_ALLOWED_ORIGINS") {
+		origin = strings.TrimSuffix(origin, "/")
+		if u, err := url.Parse(origin); err != nil || u.Host == "" || u.Path != "" || strings.Contains(origin, "*") {
+			env.Fail("MCP_ALLOWED_ORIGINS", "%q is not an origin; write it like https://app.example.com, with no path or wildcard", origin)
+		}
+		c.AllowedOrigins = append(c.AllowedOrigins, origin)
+	}
+	switch {
+	case (c.OIDCIssuer == "") != (c.OIDCAudience == ""):
+		env.Fail("MCP_OIDC_ISSUER", "goes with MCP_OIDC_AUDIENCE, the audience that tokens for this gateway carry; set both or neither")
+	case c.OIDCIssuer != "" && (!setting.IsWebURL(c.OIDCIssuer) || inTheClear(c.OIDCIssuer)):
+		env.Fail("MCP_OIDC_ISSUER", "is not an https URL; whoever could alter the provider's keys on their way could sign in")
+	}
+	return c
+}
+
+func readPatterns(env *setting.Env) []redact.Pattern {
+	file := env.String("MCP_REDACT_PATTERNS_FILE", "")
+	if file == "" {
+		return nil
+	}
+	var patterns []redact.Pattern
+	text, err := setting.ReadText(file)
+	if err == nil {
+		patterns, err = redact.ParsePatterns(file, text)
+	}
+	if err != nil {
+		env.Fail("MCP_REDACT_PATTERNS_FILE", "%v", err)
+	}
+	return patterns
+}
+
+// passwordsIn returns what may be the password of a connection string. People
+// leave characters unescaped in these that url.Parse would refuse.
+func passwordsIn(dsn string) (passwords []string) {
+	if _, rest, ok := strings.Cut(dsn, "://"); ok && strings.Contains(rest, "@") {
+		_, password, _ := strings.Cut(rest[:strings.LastIndexByte(rest, '@')], ":")
+		passwords = append(passwords, password)
+	}
+	if _, rest, ok := strings.Cut(dsn, "password="); ok {
+		end := " &"
+		if quoted, ok := strings.CutPrefix(rest, "'"); ok {
+			rest, end = quoted, "'"
+		}
+		passwords = append(passwords, rest[:strings.IndexAny(rest+end, end)])
+	}
+	for _, password := range passwords {
+		if decoded, err := url.PathUnescape(password); err == nil {
+			passwords = append(passwords, decoded)
+		}
+	}
+	return passwords
+}
+
+// inTheClear reports whether requests to address cross a network unencrypted.
+func inTheClear(address string) bool {
+	u, err := url.Parse(address)
+	return err == nil && u.Scheme == "http" && !isLoopback(u.Hostname())
+}
+
+func isLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}

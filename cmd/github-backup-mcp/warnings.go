@@ -1,0 +1,61 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"net"
+	"strings"
+
+	"github-backup-mcp/cmd/internal/setting"
+)
+
+// warnings names the settings that work, but are likely not what was meant.
+func (s *settings) warnings(env *setting.Env) (warnings []string) {
+	warn := func(when bool, text string) {
+		if when {
+			warnings = append(warnings, text)
+		}
+	}
+	up, network := s.upstream, s.transport != "stdio"
+	host, _, _ := net.SplitHostPort(s.address)
+
+	warn(env.String("DATABASE_URL", env.String("DATABASE_URL_FILE", "")) != "",
+		"DATABASE_URL is never used: the gateway has no database access. Set BACKEND_URL instead")
+	warn(env.String("BACKUP_ARCHIVE_PATH", "") != "",
+		"BACKUP_ARCHIVE_PATH is never used by the gateway. Give it to github-backup-sidecar, and set SIDECAR_URL instead")
+	warn(up.InternalSecret == "" && up.SigningKey == "",
+		"requests go upstream unsigned. Set INTERNAL_SECRET or UPSTREAM_SIGNING_KEY; the sidecar takes no others")
+	warn(inTheClear(up.BackendURL) && up.InternalSecret != "",
+		"BACKEND_URL is plain HTTP to another host, so INTERNAL_SECRET can be read on its way. Use https, with UPSTREAM_CA_FILE for a private CA")
+	warn(inTheClear(up.ObservatoryURL),
+		"OBSERVATORY_URL is plain HTTP to another host, so its credentials can be read on their way. Use https, with UPSTREAM_CA_FILE for a private CA")
+	warn(inTheClear(up.SidecarURL),
+		"SIDECAR_URL is plain HTTP to another host, so archived files and their secrets can be read on their way. Use https, with UPSTREAM_CA_FILE for a private CA")
+	warn(inTheClear(s.gateway.WebhookURL),
+		"MCP_APPROVAL_WEBHOOK_URL is plain HTTP to another host, so it can be read on its way. Use https")
+	warn(network && !isLoopback(host) && !strings.HasPrefix(s.gateway.PublicURL, "https:"),
+		"the gateway speaks plain HTTP beyond loopback, so callers' tokens can be read on their way. Put a TLS proxy in front, and set MCP_PUBLIC_URL to its https address")
+	warn(network && s.http.Token != "" && len(s.http.Token) < 16,
+		"MCP_AUTH_TOKEN is short enough to guess. Make one with `openssl rand -hex 32`")
+	return warnings
+}
+
+var errNoWayIn = errors.New("nobody could authenticate: set MCP_AUTH_TOKEN (say, to the output of `openssl rand -hex 32`), " +
+	"or run `" + program + " token mint --label NAME --role agent`, or set MCP_OIDC_ISSUER")
+
+// checkWayIn makes sure that a network transport could admit somebody.
+func (a *app) checkWayIn(ctx context.Context) error {
+	if a.demo || a.transport == "stdio" || a.http.Token != "" || a.http.OIDCIssuer != "" {
+		return nil
+	}
+	tokens, err := a.store.Tokens(ctx)
+	switch {
+	case err != nil && a.store.Shared():
+		return nil // Redis may come up after us, and until then no token is admitted
+	case err != nil:
+		return err
+	case len(tokens) == 0:
+		return errNoWayIn
+	}
+	return nil
+}
