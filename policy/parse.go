@@ -112,7 +112,14 @@ func (p *parser) syntaxError(text string, err error) error {
 	if strings.HasPrefix(problem, "line ") {
 		_, problem, _ = strings.Cut(problem, ": ")
 	}
-	return fmt.Errorf("%s:%d: not valid YAML: %s (save as UTF-8, indent with spaces, and put globs in straight quotes)", p.file, line, problem)
+	hint := "save as UTF-8, indent with spaces, and put globs in straight quotes"
+	// Text pasted from a page or a chat can look right and not be.
+	if i := slices.IndexFunc(lines[:line], func(l string) bool { return strings.Contains(l, "\u00a0") }); i >= 0 {
+		hint = fmt.Sprintf("line %d has a no-break space: type a plain one", i+1)
+	} else if strings.HasPrefix(lines[line-1], "```") {
+		hint = "remove the ``` lines"
+	}
+	return fmt.Errorf("%s:%d: not valid YAML: %s (%s)", p.file, line, problem, hint)
 }
 
 func resolve(n *yaml.Node) *yaml.Node {

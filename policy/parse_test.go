@@ -126,6 +126,8 @@ var mistakes = []struct {
 	{edited("    decision: allow", "\tdecision: allow"), 8, "not valid YAML"},
 	{edited("    decision: allow", "   decision: allow"), 8, "not valid YAML"},
 	{edited(`ci-bot"`, "ci-bot"), 6, "not valid YAML"},
+	{edited("version: ", "version:\u00a0"), 2, "line 1 has a no-break space"},
+	{"```yaml\n" + sample + "```\n", 1, "remove the ``` lines"},
 	{edited("legacy", "h\xe9rit\xe9"), 4, "save as UTF-8"},
 }
 

@@ -112,7 +112,7 @@ func linesBackward(path string, end int64, visit func(start int64, line []byte) 
 		if _, err := file.ReadAt(chunk, start); err != nil {
 			return err
 		}
-		for rest = append(chunk, rest...); len(rest) > 0; { //nolint:gocritic // the new chunk goes in front
+		for rest = append(chunk, rest...); len(rest) > 0; {
 			cut := bytes.LastIndexByte(rest[:len(rest)-1], '\n') + 1
 			if cut == 0 && start > 0 {
 				break

@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	}
 	switch job {
 	case "claim":
-		for _, id := range strings.Fields(string(must(io.ReadAll(os.Stdin)))) {
+		for id := range strings.FieldsSeq(string(must(io.ReadAll(os.Stdin)))) {
 			claim(id)
 		}
 	case "churn":
