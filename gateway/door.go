@@ -94,17 +94,14 @@ func (d *door) authenticated(next http.Handler) http.Handler {
 			d.turnAway(w, r, token, err)
 			return
 		}
-		p := &peer{identity: identity{holder.Caller, attribute(r, holder.ID), r.Header.Get("Traceparent")}, attend: context.WithCancel}
+		x := exchangeOf(r)
+		x.caller = holder.ID
+		p := &peer{identity: identity{holder.Caller, x.requestID, r.Header.Get("Traceparent")}, attend: context.WithCancel}
 		next.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), peerKey{}, p)))
 	})
 }
 
-// attribute names the caller in the request's log line, and returns the request's id.
-func attribute(r *http.Request, caller string) string {
-	x := r.Context().Value(exchangeKey{}).(*exchange)
-	x.caller = caller
-	return x.requestID
-}
+func exchangeOf(r *http.Request) *exchange { return r.Context().Value(exchangeKey{}).(*exchange) }
 
 // holder is whose a token is.
 type holder struct {

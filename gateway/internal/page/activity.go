@@ -38,9 +38,10 @@ func (v *visit) activity() view {
 
 func (v *visit) callRow(c call) g.Node {
 	return h.Li(
-		h.P(h.Class("line"), h.Code(text(c.Tool)), badge(toneOf(c.Outcome), c.Outcome)),
-		h.P(h.Class("line quiet small"), moment(c.At), h.Span(text(c.Caller)),
+		h.P(h.Class("line"), h.Code(text(c.Tool)), badge(toneOf(c.Outcome), c.Outcome),
+			h.Span(h.Class("end quiet small"), text(c.Caller+" · "), moment(c.At))),
+		h.P(h.Class("line small"),
+			g.If(c.Context != "", h.Q(text(c.Context))),
 			g.If(c.ApprovedBy != "", h.Span(text("approved by "+c.ApprovedBy))),
-			g.If(c.ApprovalID != "", h.A(h.Href(v.link("/"+url.PathEscape(c.ApprovalID))), text("request "+c.ApprovalID)))),
-		g.If(c.Context != "", h.P(h.Class("small"), h.Q(text(c.Context)))))
+			g.If(c.ApprovalID != "", h.A(h.Href(v.link("/"+url.PathEscape(c.ApprovalID))), text("request "+c.ApprovalID)))))
 }

@@ -1,12 +1,10 @@
 package page
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github-backup-mcp/policy"
@@ -14,10 +12,7 @@ import (
 	"github-backup-mcp/redact"
 )
 
-const (
-	maxReason     = 500 // characters
-	decideTimeout = 10 * time.Second
-)
+const maxReason = 500 // characters
 
 func (v *visit) approve() view { return v.decide(true, "") }
 
@@ -25,11 +20,9 @@ func (v *visit) deny() view {
 	return v.decide(false, strings.TrimSpace(v.r.PostForm.Get("reason")))
 }
 
+// decide leaves to the state who may decide, and the record in the audit trail.
 func (v *visit) decide(approve bool, reason string) view {
-	// Closing the tab must not part a decision from its record.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(v.ctx), decideTimeout)
-	defer cancel()
-	a, err := v.State.Approval(ctx, v.r.PathValue("id"))
+	a, err := v.State.Approval(v.ctx, v.r.PathValue("id"))
 	switch {
 	case err != nil:
 		return v.noApproval(err)
@@ -40,10 +33,9 @@ func (v *visit) decide(approve bool, reason string) view {
 	}
 	reason, _ = v.Secrets.String(reason)
 
-	a, err = v.State.Decide(ctx, a.ID, v.approver, approve, redact.Visible(reason))
+	a, err = v.State.Decide(v.ctx, a.ID, v.approver, approve, redact.Visible(reason))
 	switch decided := errors.Is(err, state.ErrAlreadyDecided); {
 	case err == nil:
-		v.record(ctx, a)
 	case decided && a.DecidedBy == v.approver.ID && approve == (a.Status != state.Denied): // a double click
 	case decided:
 		return v.show(http.StatusConflict, a, "Your answer changed nothing: this had been decided already.")
@@ -55,16 +47,4 @@ func (v *visit) decide(approve bool, reason string) view {
 		return v.noApproval(err)
 	}
 	return view{to: v.link("/" + a.ID)}
-}
-
-// record audits a decision. It stands even if that fails: a write has its own
-// record, which names the approver, and does not run without it.
-func (v *visit) record(ctx context.Context, a state.Approval) {
-	err := v.State.RecordDurably(ctx, state.Entry{
-		RequestID: v.requestID, Caller: a.DecidedBy, Tool: a.Tool, Decision: string(a.Mode),
-		Outcome: string(a.Status), Context: a.Reason, ApprovalID: a.ID,
-	})
-	if err != nil {
-		v.Log.Error("a decision could not be audited", "approval", a.ID, "caller", a.DecidedBy, "outcome", a.Status, "error", err)
-	}
 }

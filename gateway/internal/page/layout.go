@@ -47,7 +47,7 @@ func (v *visit) document(page view) []byte {
 			h.StyleEl(g.Raw(style))),
 		h.Body(
 			h.Header(h.Class("top"),
-				h.Span(h.Class("brand"), h.Img(h.Src(icon), h.Alt("")), text("Backup approvals")),
+				h.Span(h.Class("brand"), h.Img(h.Src(icon), h.Alt("")), h.Span(text("Backup approvals"))),
 				g.If(signedIn, g.Group{
 					h.Nav(tab("Queue", ""), tab("Overview", "/overview"), tab("Activity", "/activity")),
 					v.form("/sign-out", h.Span(h.Class("quiet"), text(v.approver.ID)), h.Button(text("Sign out"))),

@@ -19,8 +19,11 @@ func (v *visit) overview() view {
 	calls.Go(func() { systems = section(v, "Services", "get_system_health", "{}", health.draw) })
 	trend = section(v, fmt.Sprintf("Last %d days", chartDays), "get_backup_metrics", fmt.Sprintf(`{"days":%d}`, chartDays), metrics.draw)
 	calls.Wait()
-	return view{status: http.StatusOK, title: "Overview", body: g.Group{h.H1(text("Overview")), systems, trend, coverage}}
+	return view{status: http.StatusOK, title: "Overview", body: g.Group{h.H1(text("Overview")), coverage, systems, trend}}
 }
+
+// findingsShown keeps the rest of the page within reach. The worst come first.
+const findingsShown = 5
 
 type audit struct {
 	Verdict, Summary string
@@ -36,9 +39,13 @@ type finding struct {
 }
 
 func (a audit) draw(r result) g.Node {
+	list := func(findings []finding) g.Node { return h.Ol(h.Class("rows"), g.Map(findings, finding.draw)) }
+	shown := min(len(a.Findings), findingsShown)
+	worst, rest := a.Findings[:shown], a.Findings[shown:]
 	return g.Group{
 		h.P(h.Class("verdict"), badge(toneOf(a.Verdict), a.Verdict), text(" "+a.Summary)),
-		g.If(len(a.Findings) > 0, h.Ol(h.Class("rows"), g.Map(a.Findings, finding.draw))),
+		g.If(len(worst) > 0, list(worst)),
+		g.If(len(rest) > 0, h.Details(h.Summary(textf("%d more", len(rest))), list(rest))),
 		g.If(r.NextCursor != "", note(caution, "There are more findings than fit here. Run `github-backup-mcp call audit_backup_coverage` for the rest.")),
 		h.P(h.Class("quiet small"), textf("Repositories checked: %d.", a.Checked)),
 		g.Map(a.Skipped, func(check string) g.Node { return h.P(h.Class("quiet small"), text("Not checked: "+check)) }),

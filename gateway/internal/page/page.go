@@ -34,8 +34,8 @@ type Config struct {
 	SignIn func(ctx context.Context, token string) (string, error)
 	// Call calls a tool, so that policy and redaction apply.
 	Call func(ctx context.Context, caller policy.Caller, tool string, arguments json.RawMessage) (doc json.RawMessage, failed bool)
-	// Identify tells the log who sent a request, and returns the request's id.
-	Identify func(r *http.Request, caller string) string
+	// Attribute tells the log who sent a request.
+	Attribute func(r *http.Request, caller string)
 }
 
 type site struct {
@@ -67,9 +67,8 @@ type visit struct {
 	r   *http.Request
 	ctx context.Context
 
-	approver  policy.Caller // zero unless signed in
-	cookie    string        // that the forms on the page are bound to
-	requestID string
+	approver policy.Caller // zero unless signed in
+	cookie   string        // that the forms on the page are bound to
 }
 
 // view is an answer: a page, or if to is set a redirect.

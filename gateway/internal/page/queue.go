@@ -82,13 +82,16 @@ func (v *visit) card(a state.Approval) g.Node {
 			fact("Asked by", h.Code(text(a.Caller))),
 			fact("Tool", h.Code(text(a.Tool))),
 			fact("Request", h.A(h.Href(v.link("/"+a.ID)), h.Code(text(a.ID)))),
-			fact("Asked", moment(a.CreatedAt)),
-			g.If(a.Status == state.Pending || a.Status == state.Approved, fact("Expires", moment(a.ExpiresAt))),
+			g.If(a.DecidedAt.IsZero(), fact("Deadline", moment(a.ExpiresAt))),
 			g.If(!a.DecidedAt.IsZero(), fact("Decided", moment(a.DecidedAt)))),
-		g.If(details != "", h.Pre(text(details))),
+		g.If(details != "", h.Pre(g.Map(slices.Collect(strings.Lines(details)), previewLine))),
 		g.If(a.Context != "", h.Dl(h.Class("context"), fact("Context, in the agent's own words", text(a.Context)))),
 		footer)
 }
+
+// previewLine is a block with a hanging indent, so that the tail of a long line
+// cannot pass for another field.
+func previewLine(line string) g.Node { return h.Span(text(line)) }
 
 func fact(name string, value ...g.Node) g.Node { return h.Div(h.Dt(text(name)), h.Dd(value...)) }
 
@@ -99,7 +102,7 @@ func (v *visit) choice(a state.Approval) g.Node {
 		v.form("/"+a.ID+"/approve", h.Button(h.Class("primary"), about, text("Approve"))),
 		v.form("/"+a.ID+"/deny",
 			h.Input(h.Name("reason"), h.Type("text"), h.MaxLength(strconv.Itoa(maxReason)), h.AutoComplete("off"),
-				h.Aria("label", "Reason for denying, which the agent will read"), h.Placeholder("Reason, for the agent")),
+				h.Aria("label", "Reason to deny, which the agent will read"), h.Placeholder("Reason to deny")),
 			h.Button(h.Class("danger"), about, text("Deny"))))
 }
 

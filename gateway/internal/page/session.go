@@ -32,7 +32,8 @@ func (s *site) private(handle func(*visit) view) http.Handler {
 		case err != nil:
 			return v.unavailable(err)
 		}
-		v.approver, v.requestID = approver, v.Identify(v.r, approver.ID)
+		v.approver = approver
+		v.Attribute(v.r, approver.ID)
 		if v.r.Method == http.MethodPost && !v.proven() {
 			return v.message(http.StatusForbidden, "This form is out of date", "It was not made for this sign-in, so nothing was done.")
 		}
@@ -94,7 +95,7 @@ func (v *visit) askForToken(status int, problem string) view {
 	}
 	return view{status: status, title: "Sign in", body: h.Section(h.Class("card narrow"),
 		h.H1(text("Sign in")),
-		h.P(h.Class("quiet"), text("Agents ask before they change anything. You decide.")),
+		h.P(h.Class("quiet"), text("Approve or deny what agents ask to do.")),
 		alert(problem),
 		v.form(signInPath(v.r.URL.Query().Get("next")), h.Class("stack"),
 			h.Label(h.For("token"), text("Approver token")),
