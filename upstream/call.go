@@ -53,3 +53,8 @@ func (c *Call) Used(at time.Time, stale *Error) {
 		c.stale = stale
 	}
 }
+
+// Aside returns a Call for the same caller and request, whose answers do not date c.
+func (c *Call) Aside() *Call {
+	return &Call{Caller: c.Caller, RequestID: c.RequestID, Traceparent: c.Traceparent}
+}

@@ -6,16 +6,13 @@ import (
 	"strings"
 	"time"
 
+	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
-	"github-backup-mcp/upstream"
 )
 
 // archiveTimeout leaves room for the three minutes that the sidecar gives git.
 const archiveTimeout = 4 * time.Minute
-
-// maxRepoPages bounds a read of the Backend's list of repositories.
-const maxRepoPages = 10
 
 // archiveOutput begins the result of each archive tool.
 type archiveOutput struct {
@@ -30,6 +27,7 @@ type archiveOutput struct {
 type located struct {
 	openapi.Archive
 	shown archiveOutput
+	past  recalled
 }
 
 // locate finds the archive and returns the repositories whose data it may hold.
@@ -39,23 +37,19 @@ func (s *set) locate(ctx context.Context, name tool.ArchiveName, at *located) ([
 		return nil, err
 	}
 	file := match.Archive
-	*at = located{file, archiveOutput{string(name), file.Name, file.Format, match.ResolvedBy}}
+	*at = located{file, archiveOutput{string(name), file.Name, file.Format, match.ResolvedBy}, s.recall(ctx)}
 
 	// A legacy file's name has no owner. A bare name stands for any owner, so
-	// it is the answer unless the Backend says afresh whose the file is. That
-	// is no part of the result, and so has no say in its as_of.
-	aside := asideOf(ctx)
-	owners, whole, err := s.repositoriesIn(upstream.WithCall(ctx, aside), file.Name)
-	if _, stale := aside.Freshness(); err != nil || stale != nil || !whole || len(owners) == 0 {
-		owners = append(owners, stemOf(file.Name))
+	// it is the answer unless the whole history, freshly read, says whose the file is.
+	stem := stemOf(file.Name)
+	var owners []string
+	if at.past.View != nil {
+		owners = history.Names(at.past.StoredAs(stem))
+	}
+	if at.past.doubt != "" || len(owners) == 0 {
+		owners = append(owners, stem)
 	}
 	return owners, nil
-}
-
-// asideOf returns a call for the same caller whose reads do not date the result.
-func asideOf(ctx context.Context) *upstream.Call {
-	c := upstream.CallOf(ctx)
-	return &upstream.Call{Caller: c.Caller, RequestID: c.RequestID, Traceparent: c.Traceparent}
 }
 
 func stemOf(file string) string {
@@ -65,14 +59,17 @@ func stemOf(file string) string {
 	return strings.TrimSuffix(file, ".tar.gz")
 }
 
-// repositoriesIn returns the known repositories that would be stored as file,
-// and whether the Backend's list of them was whole.
-func (s *set) repositoriesIn(ctx context.Context, file string) (names []string, whole bool, err error) {
-	stem, rows := stemOf(file), 0
-	for number := 1; number <= maxRepoPages; number++ {
+// maxRepoPages bounds a read of the Backend's list of repositories.
+const maxRepoPages = 10
+
+// repositoriesIn returns the listed repositories that would be stored as file.
+// It costs far less than the history, but may miss some, so policy cannot use it.
+func (s *set) repositoriesIn(ctx context.Context, file string) (names []string, err error) {
+	stem := stemOf(file)
+	for number, last := 1, 1; number <= min(last, maxRepoPages); number++ {
 		page, err := s.Backend.Repos(ctx, number)
 		if err != nil {
-			return names, false, err
+			return nil, err
 		}
 		for _, r := range page.Data {
 			owner, name, _ := strings.Cut(r.FullName, "/")
@@ -80,13 +77,10 @@ func (s *set) repositoriesIn(ctx context.Context, file string) (names []string, 
 				names = append(names, r.FullName)
 			}
 		}
-		rows += len(page.Data)
-		if whole = rows >= page.Pagination.TotalItems; number >= page.Pagination.TotalPages {
-			break
-		}
+		last = page.Pagination.TotalPages
 	}
 	slices.Sort(names)
-	return names, whole, nil
+	return names, nil
 }
 
 // whileWorking reports progress each second until stop is called. The sidecar

@@ -63,7 +63,7 @@ func (s *set) extract(ctx context.Context, c *tool.Call, in *extractInput) (*ext
 			return nil, err
 		}
 	}
-	s.compareWithHistory(ctx, c, &in.at)
+	in.at.compareWithHistory(c)
 
 	out := new(*file)
 	out.archiveOutput = in.at.shown

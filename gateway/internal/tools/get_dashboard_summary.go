@@ -83,7 +83,7 @@ func (s *set) ownerOf(ctx context.Context, c *tool.Call, file string) string {
 	if file == "" {
 		return ""
 	}
-	owners, _, err := s.repositoriesIn(ctx, file)
+	owners, err := s.repositoriesIn(ctx, file)
 	switch {
 	case err != nil:
 		c.Warn("largest_repository is a file's name, since the repositories could not be read: %s", tool.Explain(err).Message)

@@ -64,7 +64,7 @@ func (s *set) inspect(ctx context.Context, c *tool.Call, in *inspectInput) (*ins
 			c.Warn("some paths are not UTF-8, and are shown with escapes")
 		}
 	}
-	s.compareWithHistory(ctx, c, &in.at)
+	in.at.compareWithHistory(c)
 
 	files := each(listing.Files, entryOf)
 	out := &inspectOutput{archiveOutput: in.at.shown, Ref: listing.Ref, TotalFiles: listing.TotalFiles}

@@ -3,6 +3,7 @@
 package tools
 
 import (
+	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/policy/state"
 	"github-backup-mcp/redact"
@@ -14,21 +15,27 @@ type set struct {
 	*upstream.Clients
 	state   *state.State
 	secrets *redact.Redactor
+	history *history.Index
 	texts   textCache
+	checks  checkCache
 }
 
 // All returns every tool. None does anything until it is called.
 func All(clients *upstream.Clients, store *state.State, secrets *redact.Redactor) []*tool.Tool {
-	s := &set{Clients: clients, state: store, secrets: secrets}
+	s := &set{Clients: clients, state: store, secrets: secrets, history: history.New(clients.Backend, secrets)}
 	return []*tool.Tool{
 		s.getSystemHealth(),
 		s.getDashboardSummary(),
 		s.getBackupMetrics(),
+		s.listTrackedRepositories(),
 
 		s.listBackupRuns(),
 		s.getBackupRunDetails(),
 		s.getExecutionLogs(),
+		s.diagnoseBackupFailure(),
 		s.searchBackupKnowledge(),
+		s.getRepositoryHistory(),
+		s.auditBackupCoverage(),
 
 		s.verifyArchiveIntegrity(),
 		s.inspectArchiveContents(),

@@ -71,6 +71,6 @@ func (s *set) verify(ctx context.Context, c *tool.Call, in *verifyInput) (*verif
 		c.Warn("refs shows the first %d of %d", len(out.Refs), v.TotalRefs)
 	}
 	in.at.Archive = v.Archive
-	s.compareWithHistory(ctx, c, &in.at)
+	in.at.compareWithHistory(c)
 	return out, nil
 }

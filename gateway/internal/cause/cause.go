@@ -1,0 +1,111 @@
+// Package cause reads the text of a failed backup: at which step it failed,
+// why, and what to do. It names a cause only where the text shows one.
+package cause
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github-backup-mcp/openapi"
+)
+
+// Unknown is the cause, or the step, that a text does not show.
+const Unknown = "unknown"
+
+// The worker's steps, in order.
+const (
+	Clone   = "clone"
+	Archive = "archive"
+	Commit  = "commit"
+	Push    = "push"
+)
+
+// A Diagnosis is what a failure's text shows.
+type Diagnosis struct {
+	Cause     string
+	Step      string
+	Retryable bool   // a new run may succeed with nothing changed
+	Advice    string // empty if the cause is unknown
+}
+
+// Of diagnoses one failure from its texts: the result's, and any log lines.
+func Of(texts ...string) Diagnosis {
+	text := strings.ToLower(strings.Join(texts, "\n"))
+	d := Diagnosis{Cause: Unknown, Step: stepOf(text)}
+	text = names().ReplaceAllString(text, " ${verb}")
+	for _, r := range rules {
+		if slices.ContainsFunc(r.phrases, func(phrase string) bool { return holds(text, phrase) }) {
+			remedy := remedies[r.cause]
+			d.Cause, d.Retryable, d.Advice = r.cause, remedy.retryable, cmp.Or(r.advice, remedy.advice)
+			break
+		}
+	}
+	return d
+}
+
+// names matches the places where a repository, a branch or a file is named,
+// so that one called "rate limit exceeded.md" is not taken for a message.
+var names = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)(?:^|: )(?:clone|archive|commit) [\w./-]+(?: failed after \d+ attempts)?:` +
+		`|\bpush \(\S+\)` +
+		`|(?:^|\s)'[^'\n]*'` +
+		`|\b[a-z]+://\S+` +
+		`|\btar: [^:\n]+: (?P<verb>cannot |wrote only |file )` +
+		`|\bfile .+ is [\d.]+ [mg]b;`)
+})
+
+// holds reports whether one line of text has the parts of phrase, in order.
+func holds(text, phrase string) bool {
+	first, rest, more := strings.Cut(phrase, " … ")
+	for {
+		_, after, found := strings.Cut(text, first)
+		if !found || !more {
+			return found
+		}
+		var line string
+		if line, text, _ = strings.Cut(after, "\n"); holds(line, rest) {
+			return true
+		}
+	}
+}
+
+var stepWords = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^(?:backup failed: )?(clone|archive|commit|push) `)
+})
+
+// stepOf goes by the worker's own prefix, and without one by words that only one step prints.
+func stepOf(text string) string {
+	if m := stepWords().FindStringSubmatch(text); m != nil {
+		return m[1]
+	}
+	for _, sign := range [...]struct{ step, phrase string }{
+		{Push, "failed to push"}, {Push, "rejected] "}, {Push, "gh001: "},
+		{Commit, "failed to write commit object"},
+		{Clone, "cloning into "}, {Clone, "fetch-pack: "}, {Clone, "index-pack failed"},
+	} {
+		if strings.Contains(text, sign.phrase) {
+			return sign.step
+		}
+	}
+	return Unknown
+}
+
+// Command returns a shell command that, on the worker's host, shows what the
+// worker did not store about a failure at step. It changes no backup.
+func Command(step, repo string) string {
+	if openapi.CheckRepo(repo) != nil || !strings.Contains(repo, "/") {
+		repo = "OWNER/NAME" // the name is the Backend's text, and must not become shell code
+	}
+	switch step {
+	case Archive:
+		return "df -h _Repos && df -i _Repos && ls -ld _Repos"
+	case Commit:
+		return "git -C _Repos status --short && git -C _Repos config --get-regexp '^(user|commit|gpg)[.]'"
+	case Push:
+		return "git -C _Repos push --dry-run --verbose"
+	}
+	return `GIT_TRACE=1 git clone --depth 1 https://github.com/` + repo + `.git "$(mktemp -d)"`
+}

@@ -1,0 +1,169 @@
+package tools
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/tool"
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream"
+)
+
+type diagnoseInput struct {
+	RunID int64 `json:"run_id,omitempty" desc:"By default, the newest run with failures."`
+}
+
+type diagnoseOutput struct {
+	RunID              *int64     `json:"run_id"`
+	FailedAt           *time.Time `json:"failed_at"`
+	Interrupted        bool       `json:"interrupted,omitempty"`
+	FailedReposCount   int        `json:"failed_repos_count"`
+	RecommendedActions []string   `json:"recommended_actions"`
+	Failures           []failure  `json:"failures"`
+	RecentFixes        []fix      `json:"recent_fixes"`
+}
+
+// What is read of one run's error lines, and shown for one repository.
+const (
+	maxErrorPages   = 4
+	shownErrorLines = 10
+)
+
+func (s *set) diagnoseBackupFailure() *tool.Tool {
+	return tool.New(tool.Def[diagnoseInput, diagnoseOutput]{
+		Info: tool.Info{
+			Name:        "diagnose_backup_failure",
+			Title:       "Diagnose a failed run",
+			Description: "Explains a run's failures: each one's cause and step, fixes that helped before, and what to do. Start here when a backup failed. If the cause is unknown, report the clues and the command; do not guess.",
+			Paged:       true,
+			Untrusted:   true,
+		},
+		Run: s.diagnose,
+	})
+}
+
+func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*diagnoseOutput, error) {
+	id := cmp.Or(in.RunID, c.From.ID)
+	view, err := s.history.Read(ctx, func(v *history.View) []history.Attempt { return successesBefore(v, cmp.Or(id, newestFailed(v))) })
+	switch {
+	case err == nil:
+		warnOfGaps(c, view, view.Gaps...)
+	case id == 0:
+		return nil, err
+	default:
+		view = new(history.View)
+		c.Incomplete("earlier runs could not be read, so streaks, last commits and past incidents are missing: %s", tool.Explain(err).Message)
+	}
+
+	out := &diagnoseOutput{RecommendedActions: []string{}, Failures: []failure{}}
+	runID := cmp.Or(id, newestFailed(view))
+	if runID == 0 {
+		c.Warn("none of the %d runs read has a failure. That is not the same as everything being backed up, which audit_backup_coverage checks", len(view.Runs))
+		out.RecentFixes = recent(s.fixesIfAny(ctx, c))
+		return out, nil
+	}
+	if in.RunID == 0 {
+		c.Assume("run_id was not given, so it is %d, the newest run with failures", runID)
+		if newest := view.Runs; len(newest) > 0 && newest[0].ID != runID && upstream.Interrupted(newest[0].Run) {
+			c.Warn("the newest run, %d, has no failures but was interrupted", newest[0].ID)
+		}
+	}
+	detail, err := s.Backend.Run(ctx, runID)
+	if err != nil {
+		return nil, err
+	}
+	warnOfRun(c, detail)
+	attempts, lines := failedIn(detail, s.errorLines(ctx, c, runID))
+	fixes := s.fixesIfAny(ctx, c)
+
+	run := &detail.Run
+	out.RunID, out.Interrupted, out.RecentFixes = &run.ID, upstream.Interrupted(run), recent(fixes)
+	out.FailedReposCount = max(run.Failed, len(attempts))
+	if out.FailedReposCount == 0 && run.Status != upstream.Failed {
+		c.Warn("no repository failed in run %d", runID)
+	} else if !out.Interrupted {
+		out.FailedAt = utc(run.CompletedAt)
+	}
+	if out.FailedAt == nil && len(attempts) > 0 { // the run has no end, or none that is real
+		out.FailedAt = new(slices.MaxFunc(attempts, func(a, b history.Attempt) int { return a.At.Compare(b.At) }).At)
+	}
+
+	d := newDiagnosis(c, view, run, fixes, out.FailedReposCount)
+	failures := each(attempts, func(a *history.Attempt) failure { return d.explain(a, lines[strings.ToLower(a.Repo)]) })
+	out.RecommendedActions = d.actions(failures, lines[""])
+	if len(d.uncommitted) > 0 {
+		warnOfGaps(c, view, "last_successful_commit could not be read for "+history.Some(d.uncommitted))
+	}
+	c.From.ID = runID // a newer failed run must not change what the next page is about
+	tool.Page(c, &out.Failures, failures, 0, len(failures), func(f *failure) string { return "/" + strings.ToLower(f.Repository) })
+	return out, nil
+}
+
+func newestFailed(v *history.View) int64 {
+	for _, r := range v.Runs {
+		if r.Failed > 0 || len(r.Failures) > 0 || r.Status == upstream.Failed {
+			return r.ID
+		}
+	}
+	return 0
+}
+
+// successesBefore returns the last success of each repository that failed in the run.
+func successesBefore(v *history.View, runID int64) (successes []history.Attempt) {
+	if i := slices.IndexFunc(v.Runs, func(r history.Run) bool { return r.ID == runID }); i >= 0 {
+		for _, a := range v.Runs[i].Failures {
+			if s := history.FirstSuccess(v.Repo(a.Repo).Before(runID)); s != nil {
+				successes = append(successes, *s)
+			}
+		}
+	}
+	return successes
+}
+
+func recent(fixes []openapi.Fix) []fix { return each(fixes[:min(len(fixes), 3)], fixOf) }
+
+// errorLines returns the run's error lines, newest first, or warns that it cannot.
+func (s *set) errorLines(ctx context.Context, c *tool.Call, runID int64) (lines []openapi.Log) {
+	pager := s.Backend.Logs(upstream.MaxPageSize, runID, "error")
+	for pages := 0; !pager.Done && pages < maxErrorPages; pages++ {
+		rows, err := pager.Next(ctx)
+		if err != nil {
+			c.Incomplete("the run's log could not be read, so error_logs lacks lines: %s", tool.Explain(err).Message)
+			return lines
+		}
+		lines = append(lines, rows...)
+	}
+	if !pager.Done || pager.Gap {
+		c.Incomplete("only %d of the run's %d error lines were read", len(lines), pager.Total)
+	}
+	return lines
+}
+
+// failedIn returns the run's failures by name, and the messages of its lines,
+// oldest first, by lower-case name. Lines stand in for results that the Backend left out.
+func failedIn(d *openapi.RunDetail, lines []openapi.Log) ([]history.Attempt, map[string][]string) {
+	attempts, messages := map[string]history.Attempt{}, map[string][]string{}
+	short := len(d.Results) < d.Run.Successful+d.Run.Failed
+	for i := range slices.Backward(lines) {
+		key := strings.ToLower(lines[i].Repository)
+		messages[key] = append(messages[key], lines[i].Message)
+		if a, ok := history.AttemptIn(&lines[i]); ok && short {
+			attempts[key] = a
+		}
+	}
+	for i := range d.Results {
+		attempts[strings.ToLower(d.Results[i].RepoFullName)] = history.AttemptOf(&d.Results[i])
+	}
+	var failed []history.Attempt
+	for _, key := range slices.Sorted(maps.Keys(attempts)) {
+		if a := attempts[key]; a.Status == history.Failed {
+			failed = append(failed, a)
+		}
+	}
+	return failed, messages
+}

@@ -1,0 +1,215 @@
+package tools
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github-backup-mcp/gateway/internal/cause"
+	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/tool"
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream"
+)
+
+// failure is one repository's failure, explained.
+type failure struct {
+	Repository           string     `json:"repository"`
+	ErrorMessage         string     `json:"error_message"`
+	ErrorLogs            []string   `json:"error_logs"`
+	Cause                string     `json:"cause"`
+	Step                 string     `json:"step"`
+	Retryable            *bool      `json:"retryable"` // null where the cause is unknown
+	RemoteHeadReadable   *bool      `json:"remote_head_readable,omitempty"`
+	FailureStreak        int        `json:"failure_streak,omitempty"` // as of this run
+	HealedInRun          int64      `json:"healed_in_run,omitempty"`
+	LastSuccessfulCommit string     `json:"last_successful_commit,omitempty"`
+	SimilarPastIncidents []incident `json:"similar_past_incidents"`
+	Clues                []string   `json:"clues,omitempty"`
+	Command              string     `json:"command,omitempty"`
+
+	advice string
+}
+
+type incident struct {
+	RunID      int64  `json:"run_id"`
+	Resolution string `json:"resolution"`
+	Same       string `json:"same"` // what it has in common: cause, repository or both
+}
+
+const shownIncidents = 3
+
+// diagnosis explains the failures of one run.
+type diagnosis struct {
+	call   *tool.Call
+	view   *history.View
+	run    *openapi.Run
+	failed int
+	mended []mended // newest first
+
+	uncommitted []string // repositories whose last good commit could not be read
+}
+
+// mended is an earlier run with failures, and a fix that is linked to it.
+type mended struct {
+	runID         int64
+	fix           *openapi.Fix
+	repos, causes map[string]bool
+}
+
+func newDiagnosis(c *tool.Call, view *history.View, run *openapi.Run, fixes []openapi.Fix, failed int) *diagnosis {
+	d := &diagnosis{call: c, view: view, run: run, failed: failed}
+	linked := map[int64][]*openapi.Fix{}
+	for i := range fixes {
+		for _, id := range fixes[i].AffectedRuns {
+			linked[id] = append(linked[id], &fixes[i])
+		}
+	}
+	for _, earlier := range view.Runs {
+		if len(linked[earlier.ID]) == 0 || upstream.RunKey(earlier.Run).Compare(upstream.RunKey(run)) >= 0 {
+			continue
+		}
+		repos, causes := map[string]bool{}, map[string]bool{}
+		for _, a := range earlier.Failures {
+			repos[strings.ToLower(a.Repo)], causes[a.Diagnosis().Cause] = true, true
+		}
+		delete(causes, cause.Unknown) // two unknown causes are not the same one
+		for _, f := range linked[earlier.ID] {
+			d.mended = append(d.mended, mended{earlier.ID, f, repos, causes})
+		}
+	}
+	return d
+}
+
+func (d *diagnosis) explain(a *history.Attempt, lines []string) failure {
+	found := cause.Of(append([]string{a.Error}, lines...)...)
+	f := failure{
+		Repository: a.Repo, ErrorMessage: a.Error, ErrorLogs: append([]string{}, lines[max(len(lines)-shownErrorLines, 0):]...),
+		Cause: found.Cause, Step: found.Step, SimilarPastIncidents: d.incidents(a.Repo, found.Cause), advice: found.Advice,
+	}
+	if len(lines) > shownErrorLines {
+		d.call.Warn("error_logs shows a repository's last %d lines; get_execution_logs has the rest", shownErrorLines)
+	}
+	if a.Recorded {
+		f.RemoteHeadReadable = new(a.Commit != "")
+	}
+	if repo := d.view.Repo(a.Repo); repo != nil {
+		d.place(&f, repo)
+	}
+	if f.Cause == cause.Unknown {
+		f.Clues, f.Command = d.clues(&f, a), cause.Command(f.Step, a.Repo)
+	} else {
+		f.Retryable = &found.Retryable
+	}
+	return f
+}
+
+// place adds what came before and after the failure.
+func (d *diagnosis) place(f *failure, repo *history.Repo) {
+	before := repo.Before(d.run.ID)
+	f.FailureStreak = history.Streak(before) + 1
+	if s := history.FirstSuccess(before); s != nil {
+		if f.LastSuccessfulCommit = s.Commit; !s.Recorded {
+			d.uncommitted = append(d.uncommitted, repo.Name)
+		}
+	}
+	for _, later := range repo.Attempts[:len(repo.Attempts)-len(before)] {
+		if later.Status == history.Completed {
+			f.HealedInRun = later.RunID
+		}
+	}
+}
+
+// incidents returns earlier fixes for the same cause, and then those for the same repository.
+func (d *diagnosis) incidents(repo, why string) []incident {
+	found := []incident{}
+	var listed []*openapi.Fix
+	repo = strings.ToLower(repo)
+	for _, kind := range [...]struct {
+		same        string
+		cause, repo bool
+	}{{"cause and repository", true, true}, {"cause", true, false}, {"repository", false, true}} {
+		for _, m := range d.mended {
+			if len(found) < shownIncidents && m.causes[why] == kind.cause && m.repos[repo] == kind.repo && !slices.Contains(listed, m.fix) {
+				listed = append(listed, m.fix)
+				found = append(found, incident{m.runID, strings.TrimSuffix(m.fix.Title+": "+m.fix.Description, ": "), kind.same})
+			}
+		}
+	}
+	return found
+}
+
+// clues says what can be known of a failure whose text shows no cause.
+func (d *diagnosis) clues(f *failure, a *history.Attempt) (clues []string) {
+	add := func(format string, args ...any) { clues = append(clues, fmt.Sprintf(format, args...)) }
+	if f.Step != cause.Unknown {
+		add("It failed at the %s step.", f.Step)
+	}
+	switch {
+	case !a.Recorded:
+	case a.Size > 0:
+		add("The archive was made (%d bytes), so the fault lies in storing it.", a.Size)
+	case a.Commit == "":
+		add("The remote head could not be read either, which points to access, the network, or a missing or empty repository.")
+	default:
+		add("The remote head was readable, so the repository existed and could be reached.")
+	}
+	switch attempted := d.failed + d.run.Successful; {
+	case d.failed == 1:
+		add("No other repository failed in this run, of %d tried.", attempted)
+	case d.failed >= 3 && d.failed*2 >= attempted:
+		add("%d of the %d repositories tried failed together, which points to something that they share.", d.failed, attempted)
+	default:
+		add("%d of the %d repositories tried failed in this run.", d.failed, attempted)
+	}
+	if f.FailureStreak > 1 {
+		add("It had then failed %d times in a row.", f.FailureStreak)
+	}
+	return clues
+}
+
+// actions has one entry for each problem, those that still hurt most repositories first.
+func (d *diagnosis) actions(failures []failure, runLines []string) []string {
+	type problem struct {
+		*failure
+		repos []string
+		open  int
+	}
+	var problems []*problem
+	for i := range failures {
+		f := &failures[i]
+		at := slices.IndexFunc(problems, func(p *problem) bool {
+			return p.Cause == f.Cause && p.advice == f.advice && (f.Cause != cause.Unknown || p.Step == f.Step)
+		})
+		if at < 0 {
+			at, problems = len(problems), append(problems, &problem{failure: f})
+		}
+		p := problems[at]
+		if p.repos = append(p.repos, f.Repository); f.HealedInRun == 0 {
+			p.open++
+		}
+	}
+	slices.SortStableFunc(problems, func(a, b *problem) int { return cmp.Or(b.open-a.open, len(b.repos)-len(a.repos)) })
+
+	actions := []string{}
+	for _, p := range problems {
+		label, advice := p.Cause, p.advice
+		if label == cause.Unknown {
+			label = "unknown cause, step " + p.Step
+			advice = "What the worker stored shows no cause. To see more, run this on its host, as its user: " + p.Command
+		}
+		if p.open == 0 {
+			advice = "A later run succeeded, so act only if it recurs. " + advice
+		}
+		actions = append(actions, fmt.Sprintf("%s, %s (%s): %s", label, history.Count(len(p.repos), "repository"), history.Some(p.repos), advice))
+	}
+	if upstream.Interrupted(d.run) || d.run.Status == upstream.Failed && d.failed == 0 {
+		action := "The worker stopped before the end of the run. Look on its host for why (memory, disk, a restart), and see that a later run has finished."
+		if found := cause.Of(append(runLines, d.run.ErrorMessage)...); found.Cause != cause.Unknown {
+			action = fmt.Sprintf("%s, the run as a whole: %s", found.Cause, found.Advice)
+		}
+		actions = append(actions, action)
+	}
+	return actions
+}

@@ -1,0 +1,149 @@
+package tools
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/tool"
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream"
+)
+
+type historyInput struct {
+	RepoName tool.Repo `json:"repo_name" required:"true" desc:"owner/name"`
+	Limit    int       `json:"limit" default:"20" max:"100" desc:"Attempts a page."`
+}
+
+type historyOutput struct {
+	Repository    string    `json:"repository"`
+	FailureStreak int       `json:"failure_streak"`
+	TotalAttempts int       `json:"total_attempts"`
+	Attempts      []attempt `json:"attempts"`
+	Fixes         []fix     `json:"fixes"`
+}
+
+type attempt struct {
+	RunID            int64     `json:"run_id"`
+	At               time.Time `json:"at"`
+	Status           string    `json:"status"`
+	ErrorMessage     string    `json:"error_message"`
+	CommitHash       string    `json:"commit_hash"`
+	ArchiveSizeBytes *int64    `json:"archive_size_bytes,omitempty"`
+}
+
+// shownFixes bounds a list that, unlike the attempts, cannot be cut to fit.
+const shownFixes = 10
+
+func (s *set) getRepositoryHistory() *tool.Tool {
+	return tool.New(tool.Def[historyInput, historyOutput]{
+		Info: tool.Info{
+			Name:        "get_repository_history",
+			Title:       "A repository's history",
+			Description: "One repository's backup attempts, newest first, its streak of failures, and the fixes recorded for runs in which it failed. A run that found it unchanged leaves no attempt.",
+			Paged:       true,
+			Untrusted:   true,
+		},
+		Run: s.repositoryHistory,
+	})
+}
+
+func (s *set) repositoryHistory(ctx context.Context, c *tool.Call, in *historyInput) (*historyOutput, error) {
+	name, limit, after := in.RepoName, in.Limit, c.From.ID
+	page := func(view *history.View) []history.Attempt {
+		repos := matching(view, name)
+		if len(repos) != 1 {
+			return nil
+		}
+		rest := repos[0].Before(after)
+		return rest[:min(limit, len(rest))]
+	}
+	view, err := s.history.Read(ctx, page)
+	if err != nil {
+		return nil, err
+	}
+	repo, err := only(c, view, name)
+	if err != nil {
+		return nil, err
+	}
+	warnOfGaps(c, view, view.Gaps...)
+
+	shown := page(view)
+	var bare []int64
+	attempts := each(shown, func(a *history.Attempt) attempt {
+		if !a.Recorded && a.Status != history.Oversized {
+			bare = append(bare, a.RunID)
+		}
+		return attempt{a.RunID, a.At, a.Status, a.Error, a.Commit, sizeOf(a)}
+	})
+	if len(bare) > 0 {
+		warnOfGaps(c, view, "some attempts are known only from the log, and lack their commit and size: runs "+history.Some(bare))
+	}
+	out := &historyOutput{
+		Repository: repo.Name, FailureStreak: history.Streak(repo.Attempts), TotalAttempts: len(repo.Attempts),
+		Fixes: fixesFor(c, repo, s.fixesIfAny(ctx, c)),
+	}
+	left := len(repo.Before(after))
+	c.Cuttable(len(attempts), func(n int) *tool.Position {
+		if out.Attempts = attempts[:n]; n == left {
+			return nil
+		}
+		return &tool.Position{ID: attempts[n-1].RunID}
+	})
+	return out, nil
+}
+
+func matching(view *history.View, name tool.Repo) []*history.Repo {
+	if name.Bare() {
+		return view.Named(string(name))
+	}
+	if r := view.Repo(string(name)); r != nil {
+		return []*history.Repo{r}
+	}
+	return nil
+}
+
+// only returns the one repository that name stands for.
+func only(c *tool.Call, view *history.View, name tool.Repo) (*history.Repo, error) {
+	switch repos := matching(view, name); {
+	case len(repos) > 1:
+		return nil, tool.Invalid(tool.FieldError{Field: "repo_name", Message: "needs its owner, since it could be " + history.Some(history.Names(repos))})
+	case len(repos) == 1:
+		if name.Bare() {
+			c.Assume("repo_name has no owner, and the only repository of that name is %s", repos[0].Name)
+		}
+		return repos[0], nil
+	case len(view.Gaps) > 0: // it may be in what was not read
+		c.Incomplete("%s is not in the history that was read", name)
+		return &history.Repo{Name: string(name)}, nil
+	}
+	hint := "list_tracked_repositories shows the names"
+	if others := view.Named(string(name[strings.IndexByte(string(name), '/')+1:])); len(others) > 0 {
+		hint = "under other owners there is " + history.Some(history.Names(others))
+	}
+	return nil, tool.Errorf(upstream.NotFound, "no run has tried to back up %s; %s", name, hint)
+}
+
+// fixesFor returns the newest of the fixes for runs in which repo was not stored.
+func fixesFor(c *tool.Call, repo *history.Repo, all []openapi.Fix) []fix {
+	troubled := map[int64]bool{}
+	for _, a := range repo.Attempts {
+		if a.Status != history.Completed {
+			troubled[a.RunID] = true
+		}
+	}
+	fixes := []fix{}
+	for i := range all {
+		if !slices.ContainsFunc(all[i].AffectedRuns, func(id int64) bool { return troubled[id] }) {
+			continue
+		}
+		if len(fixes) == shownFixes {
+			c.Warn("fixes shows only the newest %d", shownFixes)
+			break
+		}
+		fixes = append(fixes, fixOf(&all[i]))
+	}
+	return fixes
+}
