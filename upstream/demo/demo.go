@@ -122,9 +122,10 @@ func (r reply) write(w http.ResponseWriter) {
 
 // problem is an error as the later generation of both services words it.
 type problem struct {
-	Code    string `json:"code"`
-	Message string `json:"message"`
-	Details any    `json:"details,omitempty"`
+	Code      string `json:"code"`
+	Message   string `json:"message"`
+	Details   any    `json:"details,omitempty"`
+	RequestID string `json:"request_id,omitempty"`
 }
 
 func newProblem(status int, message string, details any) *problem {
@@ -143,7 +144,7 @@ func newProblem(status int, message string, details any) *problem {
 	case http.StatusServiceUnavailable:
 		code = "SERVICE_UNAVAILABLE"
 	}
-	return &problem{code, message, details}
+	return &problem{Code: code, Message: message, Details: details}
 }
 
 // status is the later generation's answer to a health or readiness check.

@@ -23,7 +23,11 @@ func (s *System) Observatory() http.Handler {
 	public := func(pattern string, answer func(*http.Request) reply) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			s.tagRequest(w, r)
-			answer(r).write(w)
+			a := answer(r)
+			if e, enveloped := a.body.(envelope); enveloped {
+				a.body = e.tagged(w.Header().Get("X-Request-ID"))
+			}
+			a.write(w)
 		})
 	}
 	private := func(pattern string, answer func(*http.Request) reply) {
@@ -163,6 +167,18 @@ type envelope struct {
 	Message string   `json:"message"`
 	Data    any      `json:"data"`
 	Error   *problem `json:"error,omitempty"`
+
+	RequestID string `json:"request_id,omitempty"`
+}
+
+// tagged puts a request id into the error, or else into the envelope itself.
+func (e envelope) tagged(id string) envelope {
+	if e.Error != nil {
+		e.Error.RequestID = id
+	} else {
+		e.RequestID = id
+	}
+	return e
 }
 
 func succeed(data any) reply { return ok(envelope{Success: true, Message: "OK", Data: data}) }

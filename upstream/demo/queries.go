@@ -2,6 +2,7 @@ package demo
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"strconv"
@@ -68,7 +69,7 @@ func (b backend) getMetrics(r *http.Request) reply {
 	}
 	slices.Reverse(m.Runs)
 	m.TotalRuns = len(m.Runs)
-	m.AvgDurationMs = duration / int64(max(m.TotalRuns, 1))
+	m.AvgDurationMs = int64(math.Round(float64(duration) / float64(max(m.TotalRuns, 1))))
 	return ok(m)
 }
 

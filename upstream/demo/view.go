@@ -137,7 +137,7 @@ func (v *view) addUp() {
 	}
 	s.AvgDurationMs = int64(math.Round(duration / max(timed, 1)))
 	if s.TotalRepos > 0 {
-		s.SuccessRate = float64(s.TotalRepos-s.TotalFailed) / float64(s.TotalRepos) * 100
+		s.SuccessRate = 100 * float64(s.TotalRepos-s.TotalFailed) / float64(s.TotalRepos)
 	}
 	if len(v.runs) > 0 {
 		s.LastRunStatus, s.LastRunAt = v.runs[0].Status, &v.runs[0].StartedAt
