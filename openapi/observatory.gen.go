@@ -34,12 +34,13 @@ type MailArgs struct {
 	Subject         string `json:"subject"`
 }
 
-// Report A stored report.
+// Report A stored report. It was mailed only if one of `status` and `success` says so.
 type Report struct {
 	ID string `json:"id,omitempty"`
 
 	// Status Only `sent` means sent.
-	Status string `json:"status"`
+	Status  string `json:"status,omitempty"`
+	Success bool   `json:"success,omitempty"`
 }
 
 // ReportRequest A report to mail to the server's own recipients.
@@ -119,10 +120,9 @@ type ToolRequest struct {
 
 // ToolResponse The envelope around a tool's outcome. Its `success` is true even when the mail failed.
 type ToolResponse struct {
-	// Data What a tool did.
-	Data    ToolOutcome `json:"data"`
-	Message string      `json:"message,omitempty"`
-	Success bool        `json:"success"`
+	Data    *ToolOutcome `json:"data"`
+	Message string       `json:"message,omitempty"`
+	Success bool         `json:"success"`
 }
 
 // ToolResult The mailer's own answer.

@@ -249,12 +249,12 @@ components:
         data: {allOf: [{$ref: "#/components/schemas/Report"}], nullable: true}
 
     Report:
-      description: A stored report.
+      description: A stored report. It was mailed only if one of `status` and `success` says so.
       type: object
-      required: [status]
       properties:
         id: {type: string}
         status: {type: string, description: Only `sent` means sent.}
+        success: {type: boolean}
 
     ToolRequest:
       description: A call of the tool `send_report_email`.
@@ -279,7 +279,7 @@ components:
       properties:
         success: {type: boolean}
         message: {type: string}
-        data: {$ref: "#/components/schemas/ToolOutcome"}
+        data: {allOf: [{$ref: "#/components/schemas/ToolOutcome"}], nullable: true}
 
     ToolOutcome:
       description: What a tool did.

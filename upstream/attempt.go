@@ -12,6 +12,7 @@ import (
 	"net/url"
 	"strings"
 	"time"
+	"unicode"
 
 	"github-backup-mcp/upstream/internal/assertion"
 )
@@ -19,7 +20,10 @@ import (
 // maxAnswerBytes leaves room for a 10 MiB file in base64.
 const maxAnswerBytes = 16 << 20
 
-var errTooLarge = fmt.Errorf("it is over %d MiB", maxAnswerBytes>>20)
+var (
+	errTooLarge = fmt.Errorf("it is over %d MiB", maxAnswerBytes>>20)
+	errIdleConn = errors.New("a pooled connection broke")
+)
 
 // exchange is the http.RoundTripper of one request, and sees each attempt.
 type exchange struct {
@@ -49,6 +53,11 @@ func (x *exchange) attempt(req *http.Request) ([]byte, *Error) {
 	metered := x.budget != nil && strings.HasPrefix(x.uri, "/api/")
 	if metered {
 		if e := x.spend(ctx); e != nil {
+			if x.failure != nil && x.failure.fault {
+				// That no retry can be afforded must not hide why one was wanted.
+				e = x.failure
+				e.final = true
+			}
 			return nil, e
 		}
 	}
@@ -107,7 +116,8 @@ func (x *exchange) transmit(req *http.Request) (*http.Response, error) {
 	req = req.WithContext(ctx)
 	req.Header = http.Header{"Accept": {"application/json"}, "User-Agent": {"github-backup-mcp"}}
 	set := func(name, value string) {
-		if value != "" {
+		// The Transport would refuse the request, and the service take the blame.
+		if value != "" && !strings.ContainsFunc(value, unicode.IsControl) {
 			req.Header.Set(name, value)
 		}
 	}
@@ -138,7 +148,7 @@ type exchangeKey struct{}
 func proxyOncePerAttempt(req *http.Request) (*url.URL, error) {
 	x := req.Context().Value(exchangeKey{}).(*exchange)
 	if x.routed {
-		return nil, errors.New("the connection broke")
+		return nil, errIdleConn
 	}
 	x.routed = true
 	return http.ProxyFromEnvironment(req)

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -47,6 +46,7 @@ func (b *Backend) Stats(ctx context.Context) (*openapi.Stats, error) {
 
 // Metrics returns the runs of the last days, oldest first and without their messages.
 func (b *Backend) Metrics(ctx context.Context, days int) (*openapi.Metrics, error) {
+	days = min(days, 1_000_000) // much further back is an SQL error
 	return read(ctx, b.s, query[openapi.Metrics]{request: request{uri: "/api/metrics?days=" + strconv.Itoa(days)}})
 }
 
@@ -78,12 +78,21 @@ func (b *Backend) Runs(pageSize int) *Pager[openapi.Run] {
 func (b *Backend) Logs(pageSize int, runID int64, level string) *Pager[openapi.Log] {
 	filter := url.Values{}
 	if runID != 0 {
-		filter.Set("run_id", strconv.FormatInt(runID, 10))
+		filter.Set("run_id", runFilter(runID))
 	}
 	if level != "" {
 		filter.Set("level", level)
 	}
 	return newPager(b.s, "/api/logs", filter, pageSize, LogKey)
+}
+
+// runFilter spells a run's id for the log route. One beyond 32 bits would be an
+// SQL error and count against the breaker, so another that no run has stands in.
+func runFilter(id int64) string {
+	if id != int64(int32(id)) {
+		id = -1
+	}
+	return strconv.FormatInt(id, 10)
 }
 
 // Run returns a run with its results and its current fixes.
@@ -94,7 +103,7 @@ func (b *Backend) Run(ctx context.Context, id int64) (*openapi.RunDetail, error)
 		return nil, err
 	}
 	CallOf(ctx).Used(at, stale)
-	if ttl := b.s.cache.ttl; !Final(&detail.Run) || ttl == 0 || began.Sub(at) < ttl && !b.s.cache.writtenSince(at) {
+	if ttl := b.s.cache.ttl; stale != nil || !Final(&detail.Run) || ttl == 0 || began.Sub(at) < ttl && !b.s.cache.writtenSince(at) {
 		return detail, nil
 	}
 
@@ -131,29 +140,21 @@ func (b *Backend) runQuery(id int64, spare bool) query[openapi.RunDetail] {
 		// route does not, so a 404 is believed only if that route then works.
 		fetch: func(ctx context.Context, r request, into any) (int, error) {
 			size, err := b.s.do(ctx, r, into)
-			if !is404(err) {
+			if statusOf(err) != http.StatusNotFound {
 				return size, err
 			}
 			check := r
-			check.uri = "/api/logs?limit=1"
-			if id <= math.MaxInt32 { // beyond it, the filter is an SQL error
-				check.uri += "&run_id=" + strconv.FormatInt(id, 10)
-			}
+			check.uri = "/api/logs?limit=1&run_id=" + runFilter(id)
 			var lines openapi.LogPage
 			if _, err := b.s.do(ctx, check, &lines); err != nil {
 				return 0, err
 			}
-			if len(lines.Data) > 0 && id <= math.MaxInt32 { // the database may just have come back
-				if size, err = b.s.do(ctx, r, into); !is404(err) {
+			if len(lines.Data) > 0 { // the database may just have come back
+				if size, err = b.s.do(ctx, r, into); statusOf(err) != http.StatusNotFound {
 					return size, err
 				}
 			}
 			return 0, &Error{Code: NotFound, Message: fmt.Sprintf("there is no run %d; list_backup_runs shows the ids", id)}
 		},
 	}
-}
-
-func is404(err error) bool {
-	e, ok := errors.AsType[*Error](err)
-	return ok && e.Status == http.StatusNotFound
 }

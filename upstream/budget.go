@@ -12,23 +12,28 @@ import (
 // if fewer than ceiling are taken. It returns the window's total and time left.
 type Counter func(ctx context.Context, ceiling int) (granted bool, used int, resetIn time.Duration, err error)
 
-// A light caller is one that has made fewer requests than this in the minute.
-const lightCaller = 6
+const (
+	// sharedRest is how long a Counter that has failed is left alone.
+	sharedRest = 5 * time.Second
+	// tick is added to a wait, so that it is never zero and never ends too soon.
+	tick = 10 * time.Millisecond
+)
 
 // budget paces requests to the Backend. It keeps within two windows: our own
 // limit, and the one that the Backend's headers report, which others share.
 //
-// Requests may come in a burst, but part of each window is held back from
-// heavy callers and from spare requests, and is let go as the minute passes.
-// So a scan or a greedy caller slows down, and the others still get through.
+// Requests may come in a burst, but part of each window is held back, and let
+// go as the minute passes. The more a caller has taken, the more is held back
+// from it. So a scan or a greedy caller slows down, and the others go first.
 type budget struct {
 	shared Counter
 
 	mu        sync.Mutex
 	own, told window
 	taken     map[string]int // by caller, in our own window
-	inFlight  int
-	blocked   time.Time // by a 429, until then
+	inFlight  int            // counted in own, and not yet in told
+	blocked   time.Time      // by a 429, until then
+	alone     time.Time      // without shared, until then
 }
 
 // window is a fixed one-minute rate limit. With a zero limit it admits all.
@@ -37,68 +42,86 @@ type window struct {
 	ends        time.Time
 }
 
+// reserve is what a request must leave to others when a window has just begun.
+type reserve struct{ requests, share float64 }
+
 func newBudget(limit int, shared Counter) *budget {
 	return &budget{shared: shared, own: window{limit: limit}, taken: map[string]int{}}
 }
 
-// ceiling is how many requests may be used by now, if the fraction held was
-// held back when the window began.
-func (w window) ceiling(now time.Time, held float64) int {
-	return w.limit - int(held*float64(w.limit)*min(w.ends.Sub(now).Minutes(), 1))
+// at returns w or, if it has ended, the window that a request would begin now.
+func (w window) at(now time.Time) window {
+	if now.Before(w.ends) {
+		return w
+	}
+	return window{limit: w.limit, ends: now.Add(time.Minute)}
+}
+
+func (w window) held(r reserve) float64 { return r.requests + r.share*float64(w.limit) }
+
+// ceiling is how many requests may be used by now.
+func (w window) ceiling(now time.Time, r reserve) int {
+	return w.limit - int(w.held(r)*min(w.ends.Sub(now).Minutes(), 1))
 }
 
 // wait returns how long until the window admits one more request.
-func (w window) wait(now time.Time, held float64) time.Duration {
-	if w.limit == 0 || w.used < w.ceiling(now, held) {
+func (w window) wait(now time.Time, r reserve) time.Duration {
+	if w.limit == 0 || w.used < w.ceiling(now, r) {
 		return 0
 	}
 	left := w.ends.Sub(now)
 	if w.used < w.limit {
-		left -= time.Duration(float64(w.limit-w.used) / (held * float64(w.limit)) * float64(time.Minute))
+		left -= time.Duration(float64(w.limit-w.used) / w.held(r) * float64(time.Minute))
 	}
-	return max(left, 0) + 10*time.Millisecond
+	return max(left, 0) + tick
 }
 
-// roll starts new windows where the old ones have ended.
-func (b *budget) roll(now time.Time) {
-	if !now.Before(b.own.ends) {
-		b.own.used, b.own.ends = 0, now.Add(time.Minute)
-		clear(b.taken)
-	}
-	if !now.Before(b.told.ends) {
-		b.told = window{}
-	}
+// windows returns both windows as they stand. The caller holds b.mu.
+func (b *budget) windows(now time.Time) (own, told window) {
+	told = b.told.at(now)
+	told.used += b.inFlight
+	return b.own.at(now), told
+}
+
+// wait returns how long until a request may go. The caller holds b.mu.
+func (b *budget) wait(now time.Time, r reserve) time.Duration {
+	own, told := b.windows(now)
+	return max(b.blocked.Sub(now), own.wait(now, r), told.wait(now, r))
 }
 
 // take returns 0 and counts a request, which settle must follow, or returns
 // how long to wait before asking again.
 func (b *budget) take(ctx context.Context, caller string, spare bool) time.Duration {
-	now := time.Now()
 	b.mu.Lock()
-	b.roll(now)
-	var held float64
-	if b.taken[caller] >= lightCaller {
-		held += 0.2
+	now := time.Now()
+	if !now.Before(b.own.ends) {
+		b.own = b.own.at(now)
+		clear(b.taken)
 	}
+	r := reserve{requests: float64(b.taken[caller]) / 4}
 	if spare {
-		held += 0.1
+		r.share = 0.1
 	}
-	wait := max(b.blocked.Sub(now), b.own.wait(now, held), b.told.wait(now, held))
+	wait, ceiling := b.wait(now, r), b.own.ceiling(now, r)
 	if wait == 0 {
 		b.count(caller, 1)
 	}
-	ceiling := b.own.ceiling(now, held)
+	alone := b.shared == nil || b.own.limit == 0 || now.Before(b.alone)
 	b.mu.Unlock()
-	if wait > 0 || b.shared == nil || ceiling == 0 {
+	if wait > 0 || alone {
 		return wait
 	}
 
 	granted, used, resetIn, err := b.shared(ctx, ceiling)
-	if err != nil {
-		return 0 // reads go on without the store, on this replica's count
-	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	now = time.Now()
+	if err != nil {
+		if ctx.Err() == nil {
+			b.alone = now.Add(sharedRest)
+		}
+		return 0 // reads go on without the store, on this replica's count
+	}
 	if !granted {
 		b.count(caller, -1)
 	}
@@ -106,45 +129,49 @@ func (b *budget) take(ctx context.Context, caller string, spare bool) time.Durat
 	if granted {
 		return 0
 	}
-	return max(b.own.wait(now, held), 10*time.Millisecond)
+	return max(b.own.wait(now, r), tick)
 }
 
 func (b *budget) count(caller string, n int) {
 	b.own.used += n
-	b.told.used += n
 	b.taken[caller] += n
 	b.inFlight += n
 }
 
 // settle ends a request that take counted, and learns from its answer, if any.
 func (b *budget) settle(resp *http.Response) {
-	now := time.Now()
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	now := time.Now()
 	b.inFlight--
-	if resp == nil {
-		return
-	}
-	if resp.StatusCode == http.StatusTooManyRequests {
+	if resp != nil && resp.StatusCode == http.StatusTooManyRequests {
 		b.blocked = now.Add(min(retryAfter(resp.Header), time.Minute))
-		return
 	}
-	var limit, remaining, reset int
-	for name, n := range map[string]*int{"X-Ratelimit-Limit": &limit, "X-Ratelimit-Remaining": &remaining, "X-Ratelimit-Reset": &reset} {
-		value, err := strconv.ParseUint(resp.Header.Get(name), 10, 31)
-		if err != nil {
-			return
-		}
-		*n = int(value)
-	}
-	// The Backend counts in whole seconds, so its window may last one more.
-	told := window{limit, limit - remaining + b.inFlight, now.Add(time.Duration(min(reset, 60)+1) * time.Second)}
+	told, ok := toldBy(resp, now)
 	switch later := told.ends.Sub(b.told.ends); {
-	case later > 5*time.Second:
+	case !ok:
+		b.told.used++ // it may have been counted all the same
+	case later > 5*time.Second || !now.Before(b.told.ends):
 		b.told = told
 	case later > -5*time.Second: // the same window; answers can overtake each other
-		b.told.used = max(b.told.used, limit-remaining)
+		b.told.used = max(b.told.used, told.used)
 	}
+}
+
+// toldBy returns the window that an answer's headers report.
+func toldBy(resp *http.Response, now time.Time) (_ window, ok bool) {
+	if resp == nil {
+		return window{}, false
+	}
+	ok = true
+	number := func(name string) int {
+		n, err := strconv.ParseUint(resp.Header.Get(name), 10, 31)
+		ok = ok && err == nil
+		return int(n)
+	}
+	limit, remaining, reset := number("X-Ratelimit-Limit"), number("X-Ratelimit-Remaining"), number("X-Ratelimit-Reset")
+	// The Backend counts in whole seconds, so its window may last one more.
+	return window{limit, limit - remaining, now.Add(time.Duration(min(reset, 60)+1) * time.Second)}, ok
 }
 
 // low reports whether requests are being used faster than the minute passes.
@@ -152,23 +179,21 @@ func (b *budget) low() bool {
 	if b == nil {
 		return false
 	}
-	now := time.Now()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.roll(now)
-	return b.own.wait(now, 0.55) > 0 || b.told.wait(now, 0.55) > 0 || now.Before(b.blocked)
+	return b.wait(time.Now(), reserve{share: 0.55}) > 0
 }
 
 // left returns how many requests this minute still allows, if it is limited.
 func (b *budget) left() (n int, limited bool) {
-	now := time.Now()
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.roll(now)
+	now := time.Now()
 	if now.Before(b.blocked) {
 		return 0, true
 	}
-	for _, w := range []window{b.own, b.told} {
+	own, told := b.windows(now)
+	for _, w := range []window{own, told} {
 		if left := max(w.limit-w.used, 0); w.limit > 0 && (!limited || left < n) {
 			n, limited = left, true
 		}

@@ -98,8 +98,8 @@ func (c *cache) writtenSince(at time.Time) bool {
 }
 
 // join returns a flight for key that began after notBefore, starting fill for
-// a new one if there is none. The caller must leave it. A flight outlives the
-// caller that started it, and is cancelled only when nobody waits any more.
+// a new one if there is none. A flight outlives the caller that started it,
+// and is cancelled only when every caller has left it.
 func (c *cache) join(ctx context.Context, key string, notBefore time.Time, spare bool, fill func(context.Context, *entry)) (f *flight, joined bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -34,11 +34,13 @@ func (c *credentials) check() error {
 	return nil
 }
 
-// use calls send with r and a token. If a token from an earlier login is
-// refused, which happens before the Observatory acts, it logs in again, once.
+// use calls send with r and a token. If a read is refused with the token of an
+// earlier login, it logs in again and repeats the read. A write must not be
+// repeated, so it always gets a new token.
 func (c *credentials) use(ctx context.Context, r request, send func(request) error) error {
-	for refused := ""; ; {
-		token, reused, err := c.get(ctx, refused)
+	var refused string
+	for {
+		token, reused, err := c.get(ctx, func(token string) bool { return !r.write && token != refused })
 		if err != nil {
 			return err
 		}
@@ -46,15 +48,15 @@ func (c *credentials) use(ctx context.Context, r request, send func(request) err
 		signed.header = http.Header{"Authorization": {"Bearer " + token}}
 		maps.Copy(signed.header, r.header)
 		err = send(signed)
-		if e, ok := errors.AsType[*Error](err); !ok || e.Status != http.StatusUnauthorized || !reused || refused != "" {
+		if statusOf(err) != http.StatusUnauthorized || !reused || refused != "" {
 			return err
 		}
 		refused = token
 	}
 }
 
-// get returns a token other than refused, and whether an earlier call fetched it.
-func (c *credentials) get(ctx context.Context, refused string) (token string, reused bool, err error) {
+// get returns a token. That of an earlier login is reused if it will do.
+func (c *credentials) get(ctx context.Context, willDo func(string) bool) (token string, reused bool, err error) {
 	if c.secret != "" {
 		// No aud claim: the Observatory refuses a token that has one.
 		claims := jwt.RegisteredClaims{Subject: c.username, ExpiresAt: jwt.NewNumericDate(time.Now().Add(5 * time.Minute))}
@@ -67,7 +69,7 @@ func (c *credentials) get(ctx context.Context, refused string) (token string, re
 	case <-ctx.Done():
 		return "", false, c.s.unreachable(ctx, ctx.Err())
 	}
-	if c.token != refused && time.Now().Before(c.renewAt) {
+	if willDo(c.token) && time.Now().Before(c.renewAt) {
 		return c.token, true, nil
 	}
 
@@ -78,7 +80,10 @@ func (c *credentials) get(ctx context.Context, refused string) (token string, re
 		header: http.Header{"Content-Type": {"application/x-www-form-urlencoded"}},
 	}, &login); err != nil {
 		if e, ok := errors.AsType[*Error](err); ok {
-			e.Status = 0 // or it would be taken for that of the request that needed the token
+			// Or they would be taken for those of the request that needed the token.
+			if e.Status = 0; e.Code == Unsupported {
+				e.Code = Rejected
+			}
 		}
 		return "", false, err
 	}

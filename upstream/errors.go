@@ -3,6 +3,7 @@ package upstream
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -46,6 +47,7 @@ type Error struct {
 	Sent       bool          // a write may have arrived; false means that it provably never left
 
 	fault bool  // the service is to blame: this counts against its breaker
+	final bool  // another attempt would end the same way
 	cause error // for the log and errors.Is
 }
 
@@ -58,6 +60,14 @@ func CodeOf(err error) Code {
 		return e.Code
 	}
 	return ""
+}
+
+// statusOf returns the status of the answer behind err, or 0.
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*Error](err); ok {
+		return e.Status
+	}
+	return 0
 }
 
 // passing reports whether waiting may cure the failure.
@@ -78,24 +88,36 @@ func (s *service) unreachable(ctx context.Context, cause error) *Error {
 	case why != nil:
 		return &Error{Code: Timeout, cause: why, Message: "the call was cancelled"}
 	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](cause); ok {
+		return &Error{Code: Unavailable, fault: true, final: true, cause: cause,
+			Message: fmt.Sprintf("the certificate of %s is not trusted; have the operator check it against %s, and name a private CA in UPSTREAM_CA_FILE", s.name, s.setting)}
+	}
 	return &Error{Code: Unavailable, fault: true, cause: cause,
 		Message: fmt.Sprintf("%s cannot be reached; try again shortly, and have the operator check that it runs and that %s is right", s.name, s.setting)}
 }
 
 // malformed explains a 2xx whose body is not what the route promises.
 func (s *service) malformed(cause error) *Error {
-	return &Error{Code: Unavailable, fault: true, cause: cause,
+	return &Error{Code: Unavailable, fault: true, final: true, cause: cause,
 		Message: fmt.Sprintf("%s sent an answer that cannot be used (%v); have the operator check that %s leads to its API", s.name, cause, s.setting)}
 }
+
+// maxErrorText is the longest text of a refusal that is passed on or logged.
+const maxErrorText = 4 << 10
 
 // refused explains an answer that is not a 2xx.
 func (s *service) refused(resp *http.Response, body []byte) *Error {
 	code, text := errorText(body)
+	if text = cmp.Or(text, string(body)); len(text) > maxErrorText {
+		// Not cut short: the redactor might not know half a secret.
+		text = fmt.Sprintf("%d bytes of text, left out", len(text))
+	}
 	e := &Error{Code: Rejected, Status: resp.StatusCode, RetryAfter: retryAfter(resp.Header)}
 	said := fmt.Sprintf("%s answered %d", s.name, e.Status)
 	switch {
 	case e.Status >= 500:
-		e.Code, e.fault, e.cause = Unavailable, true, errors.New(cmp.Or(text, string(body)))
+		e.Code, e.fault, e.cause = Unavailable, true, errors.New(text)
+		e.final = e.Status == http.StatusNotImplemented
 		e.Message = said + ": it or its database is failing, so nothing is known about what was asked; try again shortly, or call get_system_health"
 	case e.Status < 400:
 		e.Message = fmt.Sprintf("%s, a redirect, and those are never followed; have the operator set %s to the final address", said, s.setting)
@@ -107,9 +129,9 @@ func (s *service) refused(resp *http.Response, body []byte) *Error {
 		e.Code = Unsupported
 		e.Message = fmt.Sprintf("%s: it does not have this route; have the operator check its version and %s", said, s.setting)
 	case e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden:
-		e.Message = fmt.Sprintf("%s (%s): it refuses the gateway's own credentials, not yours; have the operator run `github-backup-mcp doctor`", said, cmp.Or(text, string(body)))
+		e.Message = fmt.Sprintf("%s (%s): it refuses the gateway's own credentials, not yours; have the operator run `github-backup-mcp doctor`", said, text)
 	default:
-		e.Message = said + ": " + cmp.Or(text, string(body))
+		e.Message = said + ": " + text
 	}
 	return e
 }

@@ -62,6 +62,9 @@ func (o *Observatory) Search(ctx context.Context, search openapi.SearchRequest) 
 
 // CreateFix stores a fix and returns its id. Unknown run ids are dropped silently.
 func (o *Observatory) CreateFix(ctx context.Context, fix openapi.FixRequest) (int64, error) {
+	if fix.AffectedRuns == nil {
+		fix.AffectedRuns = []int64{} // null is refused
+	}
 	var created openapi.FixCreated
 	err := o.send(ctx, post("/backup-fixes", fix), &created, "Look for the title under recent_fixes of diagnose_backup_failure, or in the run's details, before asking again.")
 	return created.ID, err
@@ -76,9 +79,9 @@ func (o *Observatory) SendReport(ctx context.Context, subject, markdown string) 
 	}
 	var report openapi.ReportResponse
 	err := o.send(ctx, first, &report, check)
-	if e, ok := errors.AsType[*Error](err); !ok || e.Status != http.StatusUnprocessableEntity {
-		if err == nil && (report.Data == nil || !strings.EqualFold(report.Data.Status, "sent")) {
-			return mailFailed()
+	if statusOf(err) != http.StatusUnprocessableEntity {
+		if r := report.Data; err == nil && (r == nil || !r.Success && !strings.EqualFold(r.Status, "sent")) {
+			return o.mailFailed(ctx, report)
 		}
 		return err
 	}
@@ -92,16 +95,17 @@ func (o *Observatory) SendReport(ctx context.Context, subject, markdown string) 
 	if e, ok := errors.AsType[*Error](err); ok && e.Code == Unsupported {
 		return e.reworded(Unsupported, "this Observatory cannot mail a report, which came after June 2026; nothing was sent. Have the operator upgrade it")
 	}
-	if outcome := tool.Data; err == nil && (!outcome.Success || outcome.Result != nil && !outcome.Result.Success) {
-		o.s.log.Warn("mail failed", "request_id", CallOf(ctx).RequestID, "outcome", outcome)
-		return mailFailed()
+	if outcome := tool.Data; err == nil && (outcome == nil || !outcome.Success || outcome.Result != nil && !outcome.Result.Success) {
+		return o.mailFailed(ctx, tool)
 	}
 	return err
 }
 
-// mailFailed leaves out the Observatory's reason, which is an exception's text
-// and can name the mail server and account.
-func mailFailed() error {
+// mailFailed keeps the Observatory's answer for the log: its reason is an
+// exception's text, and can name the mail server and account.
+func (o *Observatory) mailFailed(ctx context.Context, answer any) error {
+	text, _ := json.Marshal(answer) // it was decoded from JSON
+	o.s.log.Warn("mail failed", "request_id", CallOf(ctx).RequestID, "error", string(text))
 	return &Error{Code: Rejected, Sent: true, Message: "the Observatory took the report but could not mail it; have the operator check its SMTP settings and recipients"}
 }
 
@@ -109,6 +113,7 @@ func (o *Observatory) send(ctx context.Context, r request, into any, check strin
 	if err := o.Configured(); err != nil {
 		return err
 	}
+	r.write = true
 	return o.credentials.use(ctx, r, func(r request) error { return o.s.send(ctx, r, into, check) })
 }
 

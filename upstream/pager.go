@@ -3,6 +3,7 @@ package upstream
 import (
 	"cmp"
 	"context"
+	"math"
 	"net/url"
 	"slices"
 	"strconv"
@@ -58,7 +59,8 @@ type Pager[T any] struct {
 	from    Place
 	page    int // the next to read
 	reads   int
-	readAt  time.Time
+	unread  int           // rows older than the pages read
+	edge    int64         // the time of the oldest row read
 	held    []T           // the oldest rows read, whose instant may go on on the next page
 	offsets map[int64]int // of every row read, by id
 }
@@ -70,8 +72,9 @@ type listPage[T any] struct {
 }
 
 func newPager[T any](s *service, path string, filter url.Values, size int, key func(*T) Key) *Pager[T] {
+	size = min(max(size, 1), MaxPageSize)
 	filter.Set("limit", strconv.Itoa(size))
-	return &Pager[T]{s: s, prefix: path + "?" + filter.Encode() + "&page=", size: size, key: key, page: 1, offsets: map[int64]int{}}
+	return &Pager[T]{s: s, prefix: path + "?" + filter.Encode() + "&page=", size: size, key: key, page: 1, edge: math.MaxInt64, offsets: map[int64]int{}}
 }
 
 // Seek makes the walk begin after from. Call it before Next.
@@ -93,7 +96,6 @@ func (p *Pager[T]) After(row *T) Place {
 // Next reads one more page and returns the rows that are now settled, which
 // may be none. The caller may keep them.
 func (p *Pager[T]) Next(ctx context.Context) ([]T, error) {
-	before := p.Total
 	page, err := p.read(ctx)
 	// New rows only push a Place further on. If it is not on or after this
 	// page, the page is older than the Place, or newer rows were deleted.
@@ -105,33 +107,48 @@ func (p *Pager[T]) Next(ctx context.Context) ([]T, error) {
 		return nil, err
 	}
 
-	size := cmp.Or(page.Pagination.Limit, p.size)
-	first := (p.page - 1) * size
-	rows := append(make([]T, 0, len(p.held)+len(page.Data)), p.held...)
-	for i := range page.Data {
-		key := p.key(&page.Data[i])
-		if _, again := p.offsets[key.ID]; again {
-			// With no new row to push it here, it stands in another's place.
-			p.Gap = p.Gap || p.Total == before
-			continue
-		}
-		p.offsets[key.ID] = first + i
-		if p.from.Key == (Key{}) && first+i >= p.from.Offset || p.from.Key != (Key{}) && key.Compare(p.from.Key) < 0 {
-			rows = append(rows, page.Data[i])
-		}
-	}
-	// A row that the Backend cannot read ends its page early, with a 200.
-	p.Gap = p.Gap || len(page.Data) < min(size, p.Total-first)
+	rows := p.take(page)
 	p.Done = p.page >= page.Pagination.TotalPages
 	p.page++
 
-	slices.SortFunc(rows, func(a, b T) int { return p.key(&b).Compare(p.key(&a)) })
 	settled := len(rows)
 	for !p.Done && settled > 0 && p.key(&rows[settled-1]).Micros == p.key(&rows[len(rows)-1]).Micros {
 		settled--
 	}
 	p.held = rows[settled:]
 	return rows[:settled:settled], nil
+}
+
+// take returns the held rows and the page's new ones, in order, and notes a gap.
+func (p *Pager[T]) take(page *listPage[T]) []T {
+	size := cmp.Or(page.Pagination.Limit, p.size)
+	first := (p.page - 1) * size
+	if len(p.offsets) == 0 {
+		p.unread = p.Total - first
+	}
+	newestFirst := func(a, b T) int { return p.key(&b).Compare(p.key(&a)) }
+	rows := append(make([]T, 0, len(p.held)+len(page.Data)), p.held...)
+	found, edge := 0, p.edge
+	for i, row := range slices.SortedFunc(slices.Values(page.Data), newestFirst) {
+		key := p.key(&row)
+		if _, again := p.offsets[key.ID]; again || key.Micros > edge {
+			continue // pushed here by new rows, or one of them
+		}
+		found++
+		p.offsets[key.ID], p.edge = first+i, key.Micros
+		if p.from.Key == (Key{}) && first+i >= p.from.Offset || p.from.Key != (Key{}) && key.Compare(p.from.Key) < 0 {
+			rows = append(rows, row)
+		}
+	}
+	// Counted from the old end, rows do not shift, so it is known how many were
+	// due. Fewer come if the Backend met a row that it cannot read, which ends a
+	// page early with a 200, or if it ordered one instant's rows another way.
+	unread := min(max(p.Total-first-size, 0), p.unread)
+	p.Gap = p.Gap || found < p.unread-unread
+	p.unread = unread
+
+	slices.SortFunc(rows, newestFirst)
+	return rows
 }
 
 // passed reports whether rows that follow p.from may lie before this page.
@@ -142,10 +159,10 @@ func (p *Pager[T]) passed(page *listPage[T]) bool {
 func (p *Pager[T]) read(ctx context.Context) (*listPage[T], error) {
 	q := query[listPage[T]]{request: request{uri: p.prefix + strconv.Itoa(p.page), spare: p.reads > 0}}
 	page, at, stale, err := lookup(ctx, p.s, q)
-	if err == nil && at.Before(p.readAt) && page.Pagination.TotalItems != p.Total {
+	if err == nil && page.Pagination.TotalItems < p.Total {
 		// Cached from before the last page was read: the rows that have since
 		// moved from that page to this one would be on neither.
-		q.notBefore = p.readAt
+		q.notBefore = time.Now()
 		page, at, stale, err = lookup(ctx, p.s, q)
 	}
 	if err != nil {
@@ -153,6 +170,6 @@ func (p *Pager[T]) read(ctx context.Context) (*listPage[T], error) {
 	}
 	CallOf(ctx).Used(at, stale)
 	p.reads++
-	p.readAt, p.Total = at, page.Pagination.TotalItems
+	p.Total = page.Pagination.TotalItems
 	return page, nil
 }

@@ -50,46 +50,57 @@ func lookup[T any](ctx context.Context, s *service, q query[T]) (value *T, at ti
 		return value, old.at, nil, old.err
 	}
 
-	r := q.request
-	r.waitUntil, _ = ctx.Deadline()
-	fallback := old != nil && !q.live && time.Since(old.at) <= s.cache.maxStale && CodeOf(old.err) != NotFound
-	var impatient <-chan time.Time
-	if fallback {
-		r.spare, impatient = true, time.After(patience)
+	// canStandIn reports whether the old answer may still be served after a wait.
+	canStandIn := func(wait time.Duration) bool {
+		return old != nil && old.err == nil && !q.live && time.Since(old.at)+wait <= s.cache.maxStale
 	}
+	var impatient <-chan time.Time
+	if canStandIn(patience) {
+		q.spare, impatient = true, time.After(patience)
+	}
+	fresh := await(ctx, s, key, q, impatient)
+	if e, ok := errors.AsType[*Error](fresh.err); ok && e.passing() && canStandIn(0) {
+		s.stales.Add(1)
+		return old.value.(*T), old.at, e, nil
+	}
+	value, _ = fresh.value.(*T)
+	return value, fresh.at, nil, fresh.err
+}
+
+// await asks the service, or waits for another caller who is asking the same.
+func await[T any](ctx context.Context, s *service, key string, q query[T], impatient <-chan time.Time) *entry {
+	q.waitUntil, _ = ctx.Deadline()
 	if q.fetch == nil {
 		q.fetch = s.do
 	}
-	f, joined := s.cache.join(ctx, key, q.notBefore, r.spare, func(ctx context.Context, e *entry) {
+	fill := func(ctx context.Context, e *entry) {
 		fresh := new(T)
-		if e.size, e.err = q.fetch(ctx, r, fresh); e.err == nil {
+		if e.size, e.err = q.fetch(ctx, q.request, fresh); e.err == nil {
 			if e.value = fresh; q.keep != nil {
 				e.keep = q.keep(fresh)
 			}
 		}
-	})
-	if joined {
-		s.joined.Add(1)
-	} else {
-		s.misses.Add(1)
 	}
-
-	select {
-	case <-f.done:
-		value, _ = f.value.(*T)
-		at, err = f.at, f.err
-	case <-ctx.Done():
-		s.cache.leave(f, context.Cause(ctx))
-		err = s.unreachable(ctx, ctx.Err())
-	case <-impatient: // the flight goes on, for the next caller
-		err = &Error{Code: Timeout, fault: true, Message: s.name + " is slow to answer"}
+	for ctx.Err() == nil {
+		f, joined := s.cache.join(ctx, key, q.notBefore, q.spare, fill)
+		if joined {
+			s.joined.Add(1)
+		} else {
+			s.misses.Add(1)
+		}
+		select {
+		case <-f.done:
+			// The other caller may have had less time, or used up its share.
+			if overBudget := CodeOf(f.err) == RateLimited && statusOf(f.err) == 0; !joined || !overBudget {
+				return f.entry
+			}
+		case <-ctx.Done():
+			s.cache.leave(f, context.Cause(ctx))
+		case <-impatient: // the flight goes on, for the next caller
+			return &entry{err: &Error{Code: Timeout, fault: true, Message: s.name + " is slow to answer"}}
+		}
 	}
-	if e, ok := errors.AsType[*Error](err); ok && fallback && e.passing() {
-		s.stales.Add(1)
-		value, _ = old.value.(*T)
-		return value, old.at, e, old.err
-	}
-	return value, at, nil, err
+	return &entry{err: s.unreachable(ctx, ctx.Err())}
 }
 
 // reusable reports whether e may be served without asking the service.
@@ -98,10 +109,13 @@ func (s *service) reusable(e *entry, outdated, live bool) bool {
 	switch {
 	case age < e.keep, age < stretchedTTL && CodeOf(e.err) == Unsupported:
 		return true
-	case outdated, live && e.at.UnixNano() < s.lastFault.Load():
+	case outdated:
 		return false
 	case age < s.cache.ttl && !live:
 		return true
+	case e.err != nil, e.at.UnixNano() <= s.lastFault.Load():
+		// A refusal carries no age, and a failing service must not pass for a busy one.
+		return false
 	}
 	return age < max(s.cache.ttl, min(stretchedTTL, s.cache.maxStale)) && s.budget.low()
 }

@@ -22,6 +22,8 @@ const (
 	tripAfter    = 5
 	openFor      = 10 * time.Second
 	probeTimeout = 3 * time.Second
+	// fairTime is how long a service must have had before a timeout is its fault.
+	fairTime = 2 * time.Second
 )
 
 // service is the resilient way to one upstream.
@@ -87,6 +89,7 @@ func (s *service) do(ctx context.Context, r request, into any) (int, error) {
 		r.waitUntil = deadline
 	}
 	call := func() (int, error) {
+		began := time.Now()
 		body, e := s.retry(ctx, r)
 		if e == nil && into != nil {
 			if err := decode(body, into); err != nil {
@@ -97,13 +100,18 @@ func (s *service) do(ctx context.Context, r request, into any) (int, error) {
 		if e == nil {
 			return len(body), nil
 		}
+		// Or a scan that runs out of its own time would open the breaker for all.
+		if e.Code == Timeout && time.Since(began) < fairTime {
+			e.fault = false
+		}
 		if e.fault {
 			s.lastFault.Store(time.Now().UnixNano())
 			s.log.Warn("upstream request failed", "service", s.audience, "request_id", CallOf(ctx).RequestID, "status", e.Status, "error", e.cause)
 		}
 		return 0, e
 	}
-	if r.probe {
+	// A half-open breaker admits one call, and a slow one would hold up the rest.
+	if r.probe || r.slow && s.breaker.State() == gobreaker.StateHalfOpen {
 		return call()
 	}
 	size, err := s.breaker.Execute(call)
@@ -158,12 +166,16 @@ func (s *service) retry(ctx context.Context, r request) ([]byte, *Error) {
 func (x *exchange) next() (wait time.Duration, again bool) {
 	e := x.failure
 	switch {
-	case e == nil, x.probe, x.write && x.sent, e.Code == Timeout, errors.Is(e, errTooLarge):
+	case e == nil, e.final, e.Code == Timeout, x.sent:
 		return 0, false
+	case x.probe:
+		return 0, errors.Is(e, errIdleConn) // which says nothing about the service
 	case e.Status == http.StatusTooManyRequests:
 		again = !x.spare
+	case e.fault:
+		again = true
 	default:
-		again = e.fault && e.Status != http.StatusNotImplemented
+		return 0, false
 	}
 	backoff := firstBackoff << (x.tries - 1)
 	wait = e.RetryAfter + backoff/4 + rand.N(backoff/2)
@@ -186,8 +198,12 @@ func (r *request) canWait(wait time.Duration) bool {
 func (s *service) send(ctx context.Context, r request, into any, check string) error {
 	r.write = true
 	_, err := s.do(ctx, r, into)
+	e, failed := errors.AsType[*Error](err)
+	if failed && !e.Sent {
+		return err
+	}
 	s.cache.outdate()
-	if e, ok := errors.AsType[*Error](err); ok && e.Sent && (e.fault || e.Status == 0) {
+	if failed && (e.fault || e.Status == 0) {
 		e.RetryAfter = 0
 		return e.reworded(OutcomeUnknown, "the request was sent to %s, but no clear answer came back, so it may or may not have taken effect. It will not be sent again. %s", s.name, check)
 	}

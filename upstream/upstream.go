@@ -9,12 +9,16 @@
 package upstream
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"errors"
 	"log/slog"
 	"net"
 	"net/http"
+	"strings"
 	"time"
+	"unicode"
 
 	"github-backup-mcp/upstream/internal/assertion"
 )
@@ -43,7 +47,7 @@ type Config struct {
 	RateLimit int     // requests a minute to the Backend; 0 obeys only the Backend's own headers
 	Shared    Counter // nil counts those requests in this process alone
 
-	Log *slog.Logger // gets the text of 5xx answers, so it must redact
+	Log *slog.Logger // gets the text of 5xx answers, so it must redact; nil logs nothing
 }
 
 // Clients holds a typed client for each service. It is safe for concurrent use.
@@ -61,13 +65,17 @@ func New(cfg Config) (*Clients, error) {
 	if err != nil {
 		return nil, err
 	}
+	if strings.ContainsFunc(cfg.InternalSecret, unicode.IsControl) {
+		return nil, errors.New("INTERNAL_SECRET holds a line break or another control character, which a header cannot carry")
+	}
+	log := cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
 	c := new(Clients)
 	reads, writes := newTransports(cfg.RootCAs)
 	answers := newCache(cfg.CacheTTL, cfg.MaxStale)
 	add := func(name, audience, setting, base string) *service {
 		s := &service{
-			name: name, audience: audience, setting: setting, base: base,
-			key: key, reads: reads, writes: writes, cache: answers, log: cfg.Log,
+			name: name, audience: audience, setting: setting, base: strings.TrimRight(base, "/"),
+			key: key, reads: reads, writes: writes, cache: answers, log: log,
 		}
 		s.breaker = newBreaker(s)
 		c.services = append(c.services, s)
@@ -80,7 +88,7 @@ func New(cfg Config) (*Clients, error) {
 	c.Backend = &Backend{backend}
 
 	c.Sidecar = &Sidecar{backend}
-	if cfg.SidecarURL != "" && cfg.SidecarURL != cfg.BackendURL {
+	if cfg.SidecarURL != "" && strings.TrimRight(cfg.SidecarURL, "/") != backend.base {
 		c.Sidecar = &Sidecar{add("the sidecar", "sidecar", "SIDECAR_URL", cfg.SidecarURL)}
 	}
 
