@@ -12,7 +12,7 @@ func (d *door) approvalPage() map[string]http.Handler {
 	cfg := d.g.cfg
 	return page.Routes(page.Config{
 		State: cfg.State, Secrets: cfg.Secrets, Log: cfg.Log,
-		PublicURL: cfg.PublicURL, Notice: cfg.Notice, OIDC: d.provider != nil,
+		Origin: d.publicOrigin, Notice: cfg.Notice, OIDC: d.provider != nil,
 		SignIn: d.signIn, Call: d.g.Call,
 		Attribute: func(r *http.Request, caller string) { exchangeOf(r).caller = caller },
 	})

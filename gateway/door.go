@@ -24,6 +24,7 @@ type door struct {
 	provider       *oidc.Verifier // nil without an identity provider
 	resource       oidc.Resource
 	hosts, origins []string
+	publicOrigin   string
 }
 
 func (g *Gateway) newDoor(cfg HTTP) *door {
@@ -37,7 +38,10 @@ func (g *Gateway) newDoor(cfg HTTP) *door {
 		d.resource = oidc.Resource{Issuer: cfg.OIDCIssuer, PublicURL: g.cfg.PublicURL}
 	}
 	if public, err := url.Parse(g.cfg.PublicURL); err == nil && public.Host != "" {
-		d.hosts, d.origins = append(d.hosts, public.Hostname()), append(d.origins, public.Scheme+"://"+public.Host)
+		// As a browser writes it: in lower case, and without the scheme's own port.
+		port := map[string]string{"http": ":80", "https": ":443"}[public.Scheme]
+		d.publicOrigin = public.Scheme + "://" + strings.ToLower(strings.TrimSuffix(public.Host, port))
+		d.hosts, d.origins = append(d.hosts, public.Hostname()), append(d.origins, d.publicOrigin)
 	}
 	return d
 }

@@ -138,7 +138,7 @@ func walkThrough(b tab, r *rig.Rig) {
 	second().Fails("approval_denied", "once is enough")
 
 	b.load(click("nav a[href$=overview]"), http.StatusOK, "Services")
-	b.load(click("nav a[href$=activity]"), http.StatusOK, "once is enough")
+	b.load(click("nav a[href$=activity]"), http.StatusOK, "denied", "approved by token:ops")
 	b.load(click("nav a"), http.StatusOK, "Nothing is waiting")
 	b.load(click(".top button"), http.StatusOK, "Approver token")
 	b.load(chromedp.NavigateBack(), http.StatusOK, "Approver token")

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
@@ -21,11 +20,9 @@ const (
 )
 
 // sameOrigin does not trust MCP_ALLOWED_ORIGINS: agents run there.
-func sameOrigin(publicURL string) *http.CrossOriginProtection {
+func sameOrigin(public string) *http.CrossOriginProtection {
 	origins := http.NewCrossOriginProtection()
-	if public, err := url.Parse(publicURL); err == nil && public.Host != "" {
-		_ = origins.AddTrustedOrigin(public.Scheme + "://" + public.Host) // which is well formed
-	}
+	_ = origins.AddTrustedOrigin(public) // it fails only if there is none
 	return origins
 }
 

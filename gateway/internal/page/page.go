@@ -26,9 +26,9 @@ type Config struct {
 	Secrets *redact.Redactor
 	Log     *slog.Logger
 
-	PublicURL string // may be empty
-	Notice    string // the warning that every result carries, if any; it is shown once
-	OIDC      bool   // access tokens sign in too
+	Origin string // of the public URL, if there is one
+	Notice string // the warning that every result carries, if any; it is shown once
+	OIDC   bool   // access tokens sign in too
 
 	// SignIn starts a session for an approver's token, and returns its cookie.
 	SignIn func(ctx context.Context, token string) (string, error)
@@ -45,7 +45,7 @@ type site struct {
 
 // Routes returns the page's handlers, by pattern.
 func Routes(cfg Config) map[string]http.Handler {
-	s := &site{cfg, sameOrigin(cfg.PublicURL)}
+	s := &site{cfg, sameOrigin(cfg.Origin)}
 	return map[string]http.Handler{
 		"GET /approvals":               s.private((*visit).queue),
 		"GET /approvals/{$}":           s.private((*visit).queue),

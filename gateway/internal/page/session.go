@@ -128,7 +128,7 @@ func (v *visit) setCookie(name, value string) {
 	cookie := &http.Cookie{
 		Name: name, Value: value, HttpOnly: true,
 		SameSite: http.SameSiteLaxMode, // under Strict, a link in a chat would arrive signed out
-		Secure: strings.HasPrefix(v.PublicURL, "https:") || strings.HasPrefix(v.r.Header.Get("Origin"), "https:") ||
+		Secure: strings.HasPrefix(v.Origin, "https:") || strings.HasPrefix(v.r.Header.Get("Origin"), "https:") ||
 			v.r.Header.Get("X-Forwarded-Proto") == "https",
 	}
 	if value == "" {

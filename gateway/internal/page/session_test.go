@@ -187,3 +187,10 @@ func TestBehindAProxyWithAPrefix(t *testing.T) {
 		submit("sign-out").at(publicURL + "/approvals/sign-in")
 	repeat().Want("executed", "true")
 }
+
+func TestThePublicURLMayBeSpelledOut(t *testing.T) {
+	r := small(t, rig.Options{Gateway: func(cfg *gateway.Config) { cfg.PublicURL = "http://Backups.Example:80" }})
+	c := approver(t, r, "ops")
+	c.header.Set("Origin", "http://backups.example")
+	c.get(r.URL+"/approvals").submit("sign-out").want(http.StatusOK, "Approver token")
+}
