@@ -10,10 +10,10 @@ import (
 	"os"
 	"os/exec"
 	"runtime/debug"
-	"strconv"
 	"strings"
 	"time"
 
+	"github-backup-mcp/cmd/internal/probe"
 	"github-backup-mcp/cmd/internal/setting"
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream/sidecar"
@@ -111,22 +111,5 @@ func health(ctx context.Context) error {
 	if err := env.Err(); err != nil {
 		return err
 	}
-	host := addr.IP.String()
-	if addr.IP.IsUnspecified() {
-		host = "127.0.0.1"
-	}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+net.JoinHostPort(host, strconv.Itoa(addr.Port))+"/health", nil)
-	if err != nil {
-		return err
-	}
-	// A bare Transport ignores HTTP_PROXY.
-	resp, err := (&http.Client{Transport: new(http.Transport), Timeout: 3 * time.Second}).Do(req)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %s", req.URL, resp.Status)
-	}
-	return nil
+	return probe.Health(ctx, addr.String())
 }

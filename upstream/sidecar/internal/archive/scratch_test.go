@@ -47,7 +47,7 @@ func TestScratchGoesWhenIdle(t *testing.T) {
 
 func TestScratchIsBoundedInNumber(t *testing.T) {
 	p := newStore(t, "").scratch
-	for _, name := range strings.Fields("a b c d a e") {
+	for name := range strings.FieldsSeq("a b c d a e") {
 		repo, _, err := p.take(openapi.Archive{Name: name})
 		st.Check(t, err)
 		p.rest(repo)

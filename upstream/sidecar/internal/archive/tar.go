@@ -167,14 +167,14 @@ func (g *gunzip) Read(p []byte) (n int, err error) {
 	for n == 0 && len(p) > 0 && g.err == nil {
 		if !g.inStream {
 			g.err = g.nextStream()
-		} else if n, g.err = g.gzip.Read(p); g.err == io.EOF {
+		} else if n, g.err = g.gzip.Read(p); errors.Is(g.err, io.EOF) {
 			g.inStream, g.err = false, nil
 		}
 	}
 	if g.unpacked += int64(n); g.unpacked > g.most {
 		g.err = g.errTooLarge()
 	}
-	g.ended = g.err == io.EOF
+	g.ended = errors.Is(g.err, io.EOF)
 	return n, g.err
 }
 
