@@ -45,6 +45,26 @@ paths:
           description: The database did not answer in 2 seconds. The components are in `error.details`.
           content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
 
+  /api/internal/health/ready:
+    get:
+      operationId: internalReady
+      summary: Readiness behind the secret (later only)
+      description: The one way to learn whether the secret is right. It counts against the rate limit.
+      security:
+        - internalSecret: []
+      responses:
+        "200":
+          description: The secret is right, and the database answered.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Readiness"}}}
+        "401":
+          description: The secret is missing or wrong, or the server has none set.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
+        "405": {$ref: "#/components/responses/NoRoute"}
+        "429": {$ref: "#/components/responses/RateLimited"}
+        "503":
+          description: The database did not answer.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Failure"}}}
+
   /api/backups:
     get:
       operationId: listRuns
@@ -257,7 +277,7 @@ components:
       type: apiKey
       in: header
       name: X-Internal-Secret
-      description: The routes here do not check it, and it does not raise the rate limit.
+      description: Only the routes under `/api/internal/` check it, and it does not raise the rate limit.
 
   parameters:
     ID: {name: id, in: path, required: true, schema: {type: integer, format: int64}}

@@ -2,6 +2,7 @@ package upstream
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,8 +32,9 @@ type exchange struct {
 	request
 
 	tries   int
-	routed  bool // this attempt has asked for a connection
-	sent    bool // some attempt got one
+	began   time.Time // when the first attempt left
+	routed  bool      // this attempt has asked for a connection
+	sent    bool      // some attempt got one
 	answer  []byte
 	failure *Error // of the last attempt
 }
@@ -136,6 +138,7 @@ func (x *exchange) transmit(req *http.Request) (*http.Response, error) {
 		set(assertion.Header, token)
 	}
 	x.attempts.Add(1)
+	x.began = cmp.Or(x.began, time.Now())
 	return transport.RoundTrip(req)
 }
 

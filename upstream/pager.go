@@ -61,9 +61,17 @@ type Pager[T any] struct {
 	reads   int
 	unread  int           // rows older than the pages read
 	edge    int64         // the time of the oldest row read
-	held    []T           // the oldest rows read, whose instant may go on on the next page
+	held    []keyed[T]    // the oldest rows read, whose instant may go on on the next page
 	offsets map[int64]int // of every row read, by id
 }
+
+// keyed is a row of a page, which the cache shares, with its Key.
+type keyed[T any] struct {
+	Key
+	row *T
+}
+
+func newestFirst[T any](a, b keyed[T]) int { return b.Compare(a.Key) }
 
 // listPage is the envelope of every paged route.
 type listPage[T any] struct {
@@ -74,7 +82,7 @@ type listPage[T any] struct {
 func newPager[T any](s *service, path string, filter url.Values, size int, key func(*T) Key) *Pager[T] {
 	size = min(max(size, 1), MaxPageSize)
 	filter.Set("limit", strconv.Itoa(size))
-	return &Pager[T]{s: s, prefix: path + "?" + filter.Encode() + "&page=", size: size, key: key, page: 1, edge: math.MaxInt64, offsets: map[int64]int{}}
+	return &Pager[T]{s: s, prefix: path + "?" + filter.Encode() + "&page=", size: size, key: key, page: 1, edge: math.MaxInt64}
 }
 
 // Seek makes the walk begin after from. Call it before Next.
@@ -112,32 +120,40 @@ func (p *Pager[T]) Next(ctx context.Context) ([]T, error) {
 	p.page++
 
 	settled := len(rows)
-	for !p.Done && settled > 0 && p.key(&rows[settled-1]).Micros == p.key(&rows[len(rows)-1]).Micros {
+	for !p.Done && settled > 0 && rows[settled-1].Micros == p.edge {
 		settled--
 	}
 	p.held = rows[settled:]
-	return rows[:settled:settled], nil
+	copies := make([]T, settled)
+	for i := range copies {
+		copies[i] = *rows[i].row
+	}
+	return copies, nil
 }
 
 // take returns the held rows and the page's new ones, in order, and notes a gap.
-func (p *Pager[T]) take(page *listPage[T]) []T {
+func (p *Pager[T]) take(page *listPage[T]) []keyed[T] {
 	size := cmp.Or(page.Pagination.Limit, p.size)
 	first := (p.page - 1) * size
 	if len(p.offsets) == 0 {
-		p.unread = p.Total - first
+		p.unread, p.offsets = p.Total-first, make(map[int64]int, len(page.Data))
 	}
-	newestFirst := func(a, b T) int { return p.key(&b).Compare(p.key(&a)) }
-	rows := append(make([]T, 0, len(p.held)+len(page.Data)), p.held...)
+	onPage := make([]keyed[T], len(page.Data))
+	for i := range onPage {
+		onPage[i] = keyed[T]{p.key(&page.Data[i]), &page.Data[i]}
+	}
+	slices.SortFunc(onPage, newestFirst)
+
+	rows := slices.Grow(p.held, len(onPage))
 	found, edge := 0, p.edge
-	for i, row := range slices.SortedFunc(slices.Values(page.Data), newestFirst) {
-		key := p.key(&row)
-		if _, again := p.offsets[key.ID]; again || key.Micros > edge {
+	for i, r := range onPage {
+		if _, again := p.offsets[r.ID]; again || r.Micros > edge {
 			continue // pushed here by new rows, or one of them
 		}
 		found++
-		p.offsets[key.ID], p.edge = first+i, key.Micros
-		if p.from.Key == (Key{}) && first+i >= p.from.Offset || p.from.Key != (Key{}) && key.Compare(p.from.Key) < 0 {
-			rows = append(rows, row)
+		p.offsets[r.ID], p.edge = first+i, r.Micros
+		if p.from.Key == (Key{}) && first+i >= p.from.Offset || p.from.Key != (Key{}) && r.Compare(p.from.Key) < 0 {
+			rows = append(rows, r)
 		}
 	}
 	// Counted from the old end, rows do not shift, so it is known how many were

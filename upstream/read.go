@@ -18,7 +18,7 @@ const (
 type query[T any] struct {
 	request
 
-	live      bool      // about this moment: never stale, and reused only to save a low budget
+	live      bool      // about this moment: never stale, and reused only to save a low budget, within the TTL
 	notBefore time.Time // an answer read earlier will not do
 
 	// keep, if set, returns how long a value holds if it can no longer change.
@@ -117,5 +117,9 @@ func (s *service) reusable(e *entry, outdated, live bool) bool {
 		// A refusal carries no age, and a failing service must not pass for a busy one.
 		return false
 	}
-	return age < max(s.cache.ttl, min(stretchedTTL, s.cache.maxStale)) && s.budget.low()
+	limit := s.cache.ttl
+	if !live {
+		limit = max(limit, min(stretchedTTL, s.cache.maxStale))
+	}
+	return age < limit && s.budget.low()
 }

@@ -89,7 +89,6 @@ func (s *service) do(ctx context.Context, r request, into any) (int, error) {
 		r.waitUntil = deadline
 	}
 	call := func() (int, error) {
-		began := time.Now()
 		body, e := s.retry(ctx, r)
 		if e == nil && into != nil {
 			if err := decode(body, into); err != nil {
@@ -99,10 +98,6 @@ func (s *service) do(ctx context.Context, r request, into any) (int, error) {
 		}
 		if e == nil {
 			return len(body), nil
-		}
-		// Or a scan that runs out of its own time would open the breaker for all.
-		if e.Code == Timeout && time.Since(began) < fairTime {
-			e.fault = false
 		}
 		if e.fault {
 			s.lastFault.Store(time.Now().UnixNano())
@@ -158,6 +153,11 @@ func (s *service) retry(ctx context.Context, r request) ([]byte, *Error) {
 	if e == nil || errors.Is(ctx.Err(), context.Canceled) {
 		e = s.unreachable(ctx, err)
 	}
+	// Time that went on other requests, or on waiting for the budget, must not
+	// open the breaker for everyone.
+	if e.Code == Timeout && (x.began.IsZero() || time.Since(x.began) < fairTime) {
+		e.fault = false
+	}
 	e.Sent = x.sent
 	return nil, e
 }
@@ -190,7 +190,7 @@ func (x *exchange) next() (wait time.Duration, again bool) {
 
 // canWait reports whether a wait leaves time for an attempt after it.
 func (r *request) canWait(wait time.Duration) bool {
-	return r.waitUntil.IsZero() || wait+250*time.Millisecond < time.Until(r.waitUntil)
+	return r.waitUntil.IsZero() || wait+time.Second < time.Until(r.waitUntil)
 }
 
 // send performs a write. If it may have arrived and no clear answer came back,

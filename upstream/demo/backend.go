@@ -43,6 +43,9 @@ func (s *System) Backend() http.Handler {
 	get("/health", reply{}, b.health)
 	if !s.opts.June {
 		get("/ready", reply{}, b.ready)
+		if s.opts.InternalSecret != "" {
+			get("/api/internal/health/ready", reply{}, b.internalReady)
+		}
 	}
 	get("/api/backups", queryFailed, b.listRuns)
 	get("/api/backups/latest", latestRun(nil), b.latestRun)
@@ -147,6 +150,13 @@ func (b backend) ready(*http.Request) reply {
 		return wrappedError(http.StatusServiceUnavailable, "service not ready", components)
 	}
 	return ok(b.status("ready", components))
+}
+
+func (b backend) internalReady(r *http.Request) reply {
+	if r.Header.Get("X-Internal-Secret") != b.opts.InternalSecret {
+		return wrappedError(http.StatusUnauthorized, "invalid internal secret", nil)
+	}
+	return b.ready(r)
 }
 
 // fail is an error that June words as plain text.

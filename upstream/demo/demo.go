@@ -29,6 +29,9 @@ type Options struct {
 	// Username and Password are those of the Observatory's one user. JWTSecret
 	// signs its tokens, and is random if empty.
 	Username, Password, JWTSecret string
+	// InternalSecret, if set, gives the later Backend the readiness route that
+	// demands it.
+	InternalSecret string
 	// Now is the services' clock. Nil means time.Now.
 	Now func() time.Time
 	// Zone is the Backend's time zone. Nil means UTC.

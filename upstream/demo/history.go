@@ -10,7 +10,7 @@ import (
 	"github-backup-mcp/openapi"
 )
 
-// NullHash, as a result's commit hash, stands for a null in the database. The
+// NullHash stands for a null in the database as a result's commit hash. The
 // Backend ends a list at such a row, and still answers 200.
 const NullHash = "(null)"
 

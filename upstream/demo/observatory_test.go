@@ -31,7 +31,7 @@ func newObservatory(t *testing.T, june bool) *observatory {
 	o := &observatory{t: t, doc: loadDocument(t, "observatory"), now: time.Now()}
 	o.options = demo.Options{
 		June: june, RateLimit: 100, Now: func() time.Time { return o.now },
-		Username: "ops", Password: rand.Text(), JWTSecret: rand.Text(),
+		Username: "ops", Password: rand.Text(), JWTSecret: rand.Text(), InternalSecret: rand.Text(),
 	}
 	o.System = demo.New(demo.Sample(o.now, nil), o.options)
 	o.token = parse[openapi.AccessToken](t, o.post("/auth/login", "username=ops&password="+o.options.Password, 200)).AccessToken
@@ -182,7 +182,7 @@ func TestTheClientsSendWhatIsDocumented(t *testing.T) {
 	o := newObservatory(t, false)
 	c, err := upstream.New(upstream.Config{
 		BackendURL: loadDocument(t, "backend").serve(t, o.Backend()), ObservatoryURL: o.doc.serve(t, o.Observatory()),
-		ObservatoryUsername: "ops", ObservatoryPassword: o.options.Password,
+		ObservatoryUsername: "ops", ObservatoryPassword: o.options.Password, InternalSecret: o.options.InternalSecret,
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -192,6 +192,7 @@ func TestTheClientsSendWhatIsDocumented(t *testing.T) {
 	for i, err := range []error{
 		c.Backend.Alive(ctx),
 		c.Backend.Ready(ctx),
+		c.Backend.CheckSecret(ctx),
 		failure(c.Backend.Pulse(ctx)),
 		failure(c.Backend.Stats(ctx)),
 		failure(c.Backend.Metrics(ctx, 7)),

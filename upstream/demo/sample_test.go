@@ -84,15 +84,13 @@ func TestMadeUpHistoriesAddUpAndLieInThePast(t *testing.T) {
 	}
 }
 
-func run(t *testing.T, dir, program string, args ...string) string {
+func run(t *testing.T, dir, program string, args ...string) {
 	t.Helper()
 	cmd := exec.Command(program, args...)
 	cmd.Dir = dir
-	out, err := cmd.CombinedOutput()
-	if err != nil {
+	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%s %v: %v: %s", program, args, err, out)
 	}
-	return string(out)
 }
 
 func TestArchivesOpenWithTarAndGitAndMatchTheHistory(t *testing.T) {
