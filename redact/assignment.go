@@ -69,7 +69,7 @@ func (sc *scanner) addValue(h hit, o origin) {
 	}
 	name := s[a.name.from:a.name.to]
 	directory := (name == "PWD" || name == "OLDPWD" || name == "pwd") && oneOf(s, pastQuote(s, a.value), "/~")
-	if directory || isCursor(name) || a.form == flag && !strings.HasPrefix(name, "--") {
+	if directory || isCursor(name) || isCaller(s[a.name.from:]) || a.form == flag && !strings.HasPrefix(name, "--") {
 		return
 	}
 	if from, to := a.secret(); from < to {
@@ -94,6 +94,23 @@ func nameEnd(s string, i int) int {
 func isCursor(name string) bool {
 	return endsInAny(name, "token") &&
 		endsInAny(strings.TrimRight(name[:len(name)-len("token")], "_-"), "page", "next", "continuation", "pagination")
+}
+
+// isCaller reports whether s starts with token:LABEL, the gateway's name for
+// the holder of a token. A secret is longer than a label, or than its words.
+func isCaller(s string) bool {
+	const longestLabel, longestWord = 32, 15
+	label, ok := strings.CutPrefix(s[:min(len(s), sight)], "token:")
+	end := dotted.skip(label, 0)
+	if !ok || end == 0 || end > longestLabel || (plusSlash | equals).at(label, end) {
+		return false
+	}
+	for i := 0; i < end; i = alnum.skip(label, i) + 1 {
+		if alnum.skip(label, i)-i > longestWord {
+			return false
+		}
+	}
+	return true
 }
 
 // separator reads from the end of a name to the start of its value.

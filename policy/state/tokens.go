@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github-backup-mcp/policy"
+	"github-backup-mcp/redact"
 )
 
 // TokenPrefix starts the secret of every minted token.
@@ -75,11 +76,13 @@ func newID() string { return strings.ToLower(rand.Text()[:8]) }
 // With a ttl of zero it never expires.
 func (s *State) MintToken(ctx context.Context, label string, role policy.Role, ttl time.Duration) (string, Token, error) {
 	role, err := policy.ParseRole(string(role))
-	switch {
+	switch _, hidden := redact.New(nil).String(Token{Label: label}.Caller().ID); {
 	case err != nil:
 		return "", Token{}, err
 	case len(label) > maxLabel || !policy.PlainName(label):
 		return "", Token{}, fmt.Errorf("label %q: use 1 to %d letters, digits, dots, dashes or underscores", label, maxLabel)
+	case hidden > 0:
+		return "", Token{}, errors.New("the label looks like a secret, and would be redacted from the audit trail; use short words, as in ci-bot")
 	case ttl < 0:
 		return "", Token{}, errors.New("a token's lifetime must not be negative")
 	}

@@ -67,6 +67,7 @@ func TestMintRefusesBadInput(t *testing.T) {
 	}{
 		{"", policy.Agent, 0, "label"},
 		{"ci bot", policy.Agent, 0, "label"},
+		{strings.Repeat("x7Q", 8), policy.Agent, 0, "looks like a secret"},
 		{"a/b", policy.Agent, 0, "label"},
 		{"ci-*", policy.Agent, 0, "label"},
 		{strings.Repeat("a", 65), policy.Agent, 0, "label"},
