@@ -81,7 +81,8 @@ func (l *lines) Read(p []byte) (int, error) {
 				_, _ = l.out.Write(doc)
 			})
 		case len(bytes.TrimSpace(line)) > 0:
-			l.unread = append(line, '\n')
+			line = append(line, '\n')
+			l.unread = line
 		case err != nil:
 			l.ended.Store(true)
 			return 0, err

@@ -93,6 +93,7 @@ func openStore(env *setting.Env, demo bool) (store *state.State, where string, e
 	if err := env.Err(); err != nil {
 		return nil, "", err
 	}
+	config.Operator = operator().ID
 	store, err = state.Open(config)
 	return store, placeOf(config), err
 }

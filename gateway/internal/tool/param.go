@@ -61,8 +61,12 @@ func (p *param) forPolicy() policy.Arg {
 	switch t := p.field.Type; {
 	case t == reflect.TypeFor[Repo](), t == reflect.TypeFor[ArchiveName]():
 		arg.Kind = policy.Repo
-	case t == reflect.TypeFor[Path](), t == reflect.TypeFor[Prefix]():
+	case t == reflect.TypeFor[Path]():
 		arg.Kind = policy.Path
+	case t == reflect.TypeFor[Prefix]():
+		arg.Kind = policy.Prefix
+	case t.Kind() == reflect.Bool:
+		arg.Kind, arg.Values = policy.Enum, []string{"true", "false"}
 	case len(p.enum) > 0:
 		arg.Kind = policy.Enum
 	}
@@ -130,7 +134,7 @@ func (p *param) number(c *Call, text string) (int64, error) {
 		most = p.most
 	}
 	n, err := strconv.ParseInt(text, 10, 64)
-	if errors.Is(err, strconv.ErrSyntax) && len(text) <= 40 {
+	if errors.Is(err, strconv.ErrSyntax) && len(text) <= 40 && json.Valid([]byte(text)) {
 		// A float would round 9007199254740993.0. It only bounds the exponent.
 		if f, _ := strconv.ParseFloat(text, 64); f >= 1 && f < 1e40 {
 			if exact, ok := new(big.Rat).SetString(text); ok && exact.IsInt() {

@@ -1,0 +1,94 @@
+package gateway_test
+
+import (
+	"slices"
+	"testing"
+
+	"github-backup-mcp/gateway"
+	"github-backup-mcp/gateway/internal/rig"
+	"github-backup-mcp/policy"
+	"github-backup-mcp/upstream/demo"
+)
+
+func resource(c rig.Client, uri string) rig.Doc {
+	c.T.Helper()
+	return c.RPC("resources/read", rig.With("", "uri", uri))
+}
+
+func complete(c rig.Client, ref, argument, typed string) rig.Doc {
+	c.T.Helper()
+	return c.RPC("completion/complete", `{"ref":`+ref+`,"argument":`+rig.With(rig.With("", "name", argument), "value", typed)+`}`)
+}
+
+const (
+	contents    = "result.contents.0.text"
+	message     = "result.messages.0.content.text"
+	suggestions = "result.completion.values"
+	repoRef     = `{"type":"ref/resource","uri":"backup://repos/{owner}/{name}"}`
+	drill       = `{"name":"restore-drill","arguments":{"repo_name":"acme/billing-service"}}`
+)
+
+func TestResources(t *testing.T) {
+	r := rig.New(t, rig.Options{})
+	c := r.Client(r.Token)
+	resource(c, "backup://system/health").Inner(contents).Want("status", "HEALTHY")
+	resource(c, "backup://runs/latest").Lacks(demo.SampleToken()).Inner(contents).Want("run.id", "45")
+	resource(c, "backup://runs/27").Inner(contents).Want("run.interrupted", "true")
+	resource(c, "backup://coverage").Inner(contents).Want("verdict", "at_risk")
+	resource(c, "backup://repos/acme/billing-service").Inner(contents).Want("failure_streak", "3")
+	resource(c, "backup://runs/999").Want("error.code", "-32002")
+	modern(c, "resources/read", "backup://runs/999", `{"uri":"backup://runs/999"}`, "{}").Want("error.code", "-32602")
+
+	r.SetDatabaseDown(true)
+	resource(c, "backup://runs/latest").Says("error.message", "upstream_unavailable")
+	r = rig.New(t, rig.Options{History: new(demo.History)})
+	resource(r.Client(r.Token), "backup://runs/latest").Inner(contents).Want("run", "null")
+}
+
+func TestPrompts(t *testing.T) {
+	r := rig.New(t, rig.Options{})
+	c := r.Client(r.Token)
+	c.RPC("prompts/get", `{"name":"diagnose-latest-failure"}`).Says(message, `"cause":"auth"`, "search_backup_knowledge", "untrusted").Lacks(demo.SampleToken())
+	c.RPC("prompts/get", `{"name":"audit-backup-health"}`).Says(message, `"verdict":"at_risk"`, `"status":"HEALTHY"`)
+	c.RPC("prompts/get", drill).Says(message, `"integrity_status"`, "README.md")
+	c.RPC("prompts/get", `{"name":"restore-drill"}`).Want("error.code", "-32602").Says("error.message", "repo_name")
+}
+
+func TestCompletions(t *testing.T) {
+	r := rig.New(t, rig.Options{})
+	c := r.Client(r.Token)
+	complete(c, repoRef, "owner", "").Want(suggestions, `["acme","globex"]`)
+	complete(c, repoRef, "name", "BILL").Want(suggestions, `["billing-service"]`)
+	complete(c, `{"type":"ref/prompt","name":"restore-drill"}`, "repo_name", "bill").Want(suggestions, `["acme/billing-service"]`)
+	complete(c, `{"type":"ref/resource","uri":"backup://runs/{id}"}`, "id", "4").Want(suggestions, `["45","44","43","42","41","40","4"]`)
+	complete(c, repoRef, "colour", "").Want(suggestions, "[]")
+}
+
+func TestViewsAreNoWayRoundPolicy(t *testing.T) {
+	r := rig.New(t, rig.Options{Policy: rule("get_backup_run_details, audit_backup_coverage, list_tracked_repositories, verify_archive_integrity", "deny")})
+	c := r.Client(r.Token)
+	for _, uri := range []string{"backup://runs/latest", "backup://runs/45", "backup://coverage"} {
+		resource(c, uri).Says("error.message", "forbidden")
+	}
+	c.RPC("prompts/get", `{"name":"audit-backup-health"}`).Says("error.message", "forbidden")
+	c.RPC("prompts/get", drill).Says("error.message", "forbidden")
+	complete(c, repoRef, "owner", "").Want(suggestions, "[]")
+}
+
+func TestListLeavesOutWhatMayNeverBeCalled(t *testing.T) {
+	r := rig.New(t, rig.Options{Policy: rule("get_execution_logs", "deny")})
+	readOnly := rig.New(t, rig.Options{Gateway: func(c *gateway.Config) { c.ReadOnly = true }})
+	reader, _ := r.Mint("dashboard", policy.Reader)
+	for _, c := range []struct {
+		client rig.Client
+		count  int
+		hidden string
+	}{{r.Client(r.Token), 17, "get_execution_logs"}, {r.Client(reader), 14, fixTool}, {readOnly.Client(readOnly.Token), 15, fixTool}} {
+		if names := c.client.RPC("tools/list", "{}").All("result.tools.*.name"); len(names) != c.count || slices.Contains(names, c.hidden) {
+			t.Errorf("got %v, want %d tools without %s", names, c.count, c.hidden)
+		}
+		c.client.Call(c.hidden, "").Fails("forbidden")
+	}
+	readOnly.Call(fixTool, aFix).Fails("forbidden", "read-only")
+	readOnly.Call("get_recent_activity", "").Want("pending_approvals", "[]")
+}
