@@ -35,7 +35,7 @@ type Diagnosis struct {
 func Of(texts ...string) Diagnosis {
 	text := strings.ToLower(strings.Join(texts, "\n"))
 	d := Diagnosis{Cause: Unknown, Step: stepOf(text)}
-	text = names().ReplaceAllString(text, " ${verb}")
+	text = names().ReplaceAllString(text, ":${verb}")
 	for _, r := range rules {
 		if slices.ContainsFunc(r.phrases, func(phrase string) bool { return holds(text, phrase) }) {
 			remedy := remedies[r.cause]
@@ -49,11 +49,12 @@ func Of(texts ...string) Diagnosis {
 // names matches the places where a repository, a branch or a file is named,
 // so that one called "rate limit exceeded.md" is not taken for a message.
 var names = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?m)(?:^|: )(?:clone|archive|commit) [\w./-]+(?: failed after \d+ attempts)?:` +
+	return regexp.MustCompile(`(?m)(?:(?:^|: )(?:clone|archive|commit) [\w./-]+(?: failed after \d+ attempts)?)+:` +
 		`|\bpush \(\S+\)` +
 		`|(?:^|\s)'[^'\n]*'` +
 		`|\b[a-z]+://\S+` +
-		`|\btar: [^:\n]+: (?P<verb>cannot |wrote only |file )` +
+		`|[\w.-]{2,}/[\w./-]+|[\w.-]+\.tar\.gz` +
+		`|\btar: [^:\n]+:(?P<verb> cannot | wrote only | file )` +
 		`|\bfile .+ is [\d.]+ [mg]b;`)
 })
 

@@ -1,8 +1,8 @@
 package cause
 
 // A rule gives a cause to any text that holds one of its phrases. Phrases are
-// in lower case, and " … " stands for anything within a line. Each has a
-// character that no repository's name can have.
+// in lower case, and " … " stands for anything within a line. None is a
+// single word, which could be a repository's name.
 type rule struct {
 	cause   string
 	phrases []string
@@ -22,7 +22,7 @@ var rules = []rule{
 	{cause: "disk_full", phrases: []string{
 		"no space left on device", "disk quota exceeded", "not enough space on the disk", "out of diskspace", "wrote only … bytes",
 	}},
-	{cause: "timeout", phrases: []string{": timeout after ", " timeout after … 0s", "context deadline exceeded"}},
+	{cause: "timeout", phrases: []string{": timeout after ", "context deadline exceeded"}},
 	{cause: "out_of_memory", phrases: []string{
 		"died of signal 9", "out of memory", "cannot allocate memory", "memory exhausted", "malloc failed", "signal: killed", "exit status 137",
 	}},
@@ -34,7 +34,8 @@ var rules = []rule{
 	// GitHub's reasons for a 403 or a refused push.
 	{cause: "sso", phrases: []string{"saml sso", "saml enforcement", "saml single sign-on", "sso authorization"}},
 	{cause: "repo_blocked", phrases: []string{
-		"dmca takedown", "repository access blocked", "repository has been disabled", "repository … is disabled", "unavailable for legal reasons",
+		"dmca takedown", "repository access blocked", "repository has been disabled", "repository … is disabled", "account … is disabled",
+		"unavailable for legal reasons",
 		"trade control", "error: 451", "http 451",
 	}},
 	{cause: "lfs_quota", phrases: []string{"lfs budget", "over its data quota", "purchase more data packs", "git lfs is disabled for this repository"}},
@@ -66,7 +67,7 @@ var rules = []rule{
 	{cause: "auth", phrases: []string{
 		"authentication failed", "bad credentials", "invalid username or", "could not read username", "could not read password",
 		"password authentication … removed", "access to repository not granted", "permission to … denied", "resource not accessible by",
-		"requires authentication", "token … expired", "forbids access via", "refusing to allow … workflow", "error: 401", "http 401", "401 unauthorized",
+		"requires authentication", "token has expired", "token expired", "forbids access via", "refusing to allow … workflow", "error: 401", "http 401", "401 unauthorized",
 	}},
 	{cause: "repo_not_found", phrases: []string{
 		"repository not found", "fatal: repository … not found", "fatal: repository … does not exist", "does not appear to be a git repository",
@@ -78,7 +79,7 @@ var rules = []rule{
 		"no such host", "nodename nor servname", "resolving timed out", "unable to look up", "server misbehaving", "lookup … :53",
 	}},
 	{cause: "tls", phrases: []string{
-		"certificate verification failed", "certificate verify failed", "server verification failed", "ssl certificate problem", "x509: ",
+		"certificate verification failed", "server certificate … failed", "certificate verify failed", "server verification failed", "ssl certificate problem", "x509: ",
 		"ssl ca cert", "error setting certificate", "certificate subject name", "certificate has expired", "self-signed certificate",
 		"self signed certificate", "unable to get local issuer", "schannel: … certificate", "schannel: … revocation", "wrong version number", "alert protocol version",
 		"alert handshake failure",

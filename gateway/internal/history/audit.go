@@ -103,23 +103,6 @@ func (v *View) Audit(t Terms) (findings []Finding, unsized []string) {
 	return a.findings, unsized
 }
 
-// surplus is how many more repositories are known than the newest finished run
-// found on GitHub. The Backend never says which ones have left.
-func (v *View) surplus() int {
-	if run := v.lastFinished(); run != nil {
-		return len(v.Repos) - run.TotalRepos
-	}
-	return 0
-}
-
-// departed reports whether r seems to have left GitHub. The worker tries again
-// what it could not back up, so a whole run without that, and a count to match, is the sign.
-func (v *View) departed(r *Repo) bool {
-	last := r.Last()
-	return last != nil && last.Status != Completed && v.surplus() > 0 &&
-		last.RunID != v.lastFinished().ID && last.At.Before(v.lastFinished().StartedAt)
-}
-
 // checkOutcome reports a repository whose newest attempt stored nothing.
 func (a *audit) checkOutcome(r *Repo) {
 	last := r.Last()
@@ -143,7 +126,11 @@ func (a *audit) checkOutcome(r *Repo) {
 		f.NextStep = "Back it up by other means, such as git clone --mirror into object storage, or move its large files out of the repository."
 	} else {
 		d := last.Diagnosis()
-		f.Evidence = fmt.Sprintf("%s in a row, the last in %s (cause: %s, step: %s). %s", Count(n, "failure"), last.where(), d.Cause, d.Step, stored)
+		streak := "Its newest attempt failed,"
+		if n > 1 {
+			streak = fmt.Sprintf("It has failed %d times in a row, last", n)
+		}
+		f.Evidence = fmt.Sprintf("%s in %s; cause: %s, step: %s. %s", streak, last.where(), d.Cause, d.Step, stored)
 		if f.NextStep = d.Advice; d.Cause == cause.Unknown {
 			f.NextStep = fmt.Sprintf("Call diagnose_backup_failure with run_id %d, for what is known and a command that shows more.", last.RunID)
 		}
@@ -160,10 +147,10 @@ func (a *audit) checkOutcome(r *Repo) {
 		}
 	}
 	for _, f := range found {
-		if a.departed(r) {
+		if r.departed {
 			f.Severity = a.byAge(last.At, Medium, Medium)
 			f.Evidence += " Later runs have not tried it, so it may have left GitHub or the worker's reach."
-			f.NextStep = "Check whether it still exists and should be backed up. If so: " + f.NextStep
+			f.NextStep = "Check whether it still exists and should be backed up; if it does, give the worker access to it again."
 		}
 		a.report(f)
 	}
@@ -211,7 +198,7 @@ func (a *audit) checkShrinking(r *Repo) {
 	}
 	a.report(Finding{
 		Kind: "shrunk", Severity: a.byAge(r.shrank.At, High, Medium), Repository: r.Name, RunID: r.shrank.RunID,
-		Evidence: fmt.Sprintf("Its archive fell from %s at its largest to %s in %s, and is now %s.", bytesText(r.peak), bytesText(r.shrank.Size), r.shrank.where(), bytesText(r.LastSuccess.Size)),
+		Evidence: fmt.Sprintf("Its archive fell from %s at its largest to %s by %s, and is now %s.", bytesText(r.peak), bytesText(r.shrank.Size), r.shrank.where(), bytesText(r.LastSuccess.Size)),
 		NextStep: "Ask its owner whether files were removed on purpose. If not, recover the earlier archive from the git history of the store.",
 	})
 }

@@ -109,7 +109,7 @@ func (a *audit) checkCollision(file string, repos []*Repo) {
 	if len(repos) < 2 {
 		return
 	}
-	if repos = slices.DeleteFunc(slices.Clone(repos), a.departed); len(repos) < 2 {
+	if repos = slices.DeleteFunc(slices.Clone(repos), func(r *Repo) bool { return r.departed }); len(repos) < 2 {
 		return
 	}
 	evidence := fmt.Sprintf("%s share the file %s, and each backup overwrites the other's.", Some(Names(repos)), file)
@@ -118,7 +118,7 @@ func (a *audit) checkCollision(file string, repos []*Repo) {
 	if holder != nil {
 		evidence += fmt.Sprintf(" It was last written for %s, in %s.", holder.Name, holder.LastSuccess.where())
 		began := holder.Attempts[len(holder.Attempts)-1]
-		moved = !a.partial && a.surplus() >= len(repos)-1 && !slices.ContainsFunc(repos, func(r *Repo) bool {
+		moved = a.surplus >= len(repos)-1 && !slices.ContainsFunc(repos, func(r *Repo) bool {
 			return r != holder && (r.Last() == nil || r.Last().RunID == began.RunID || r.Last().At.After(began.At))
 		})
 	}
@@ -169,12 +169,7 @@ func (a *Attempt) leftFile(size int64) bool {
 
 // checkMissing allows for repositories that left GitHub, whose archives the worker removes.
 func (a *audit) checkMissing(missing []*Repo) {
-	left, unexplained := a.surplus(), 0
-	for _, r := range a.Repos {
-		if a.departed(r) {
-			left--
-		}
-	}
+	unexplained := 0
 	for _, r := range missing {
 		if r.Last().Status == Completed {
 			unexplained++
@@ -187,7 +182,7 @@ func (a *audit) checkMissing(missing []*Repo) {
 			NextStep: "Recover the file from the git history of the store, or back the repository up again.",
 		}
 		switch last := r.Last(); {
-		case a.departed(r), last.Status == Completed && unexplained <= left:
+		case r.departed, last.Status == Completed && unexplained <= a.surplus:
 			f.Severity = Low
 			f.Evidence += " The runs find fewer repositories than are known, so it has probably left GitHub, and the worker removes such archives."
 			f.NextStep = "Check whether it still exists. Its last archive remains in the git history of the store."

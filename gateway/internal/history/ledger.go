@@ -1,6 +1,7 @@
 package history
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -44,6 +45,8 @@ type record struct {
 	at      time.Time    // its start, or until that is known its oldest line
 	lines   []Attempt    // by repository
 	results []Attempt
+	errors  []openapi.Log // by id
+	clipped bool          // one of its texts is not whole
 
 	opening, lastLine int64 // ids: of its oldest line about no repository, and of its newest line
 	detailed          stamp // the run as it was when results were read
@@ -95,7 +98,7 @@ func (l *ledger) addRun(row *openapi.Run) {
 		return
 	}
 	r.row, r.at, l.view = new(*row), row.StartedAt, nil
-	r.row.Fixes, r.row.ErrorMessage = nil, l.clip(row.ErrorMessage)
+	r.row.Fixes, r.row.ErrorMessage = nil, l.clip(r, row.ErrorMessage)
 }
 
 // setTotal notes how many runs the Backend has, and reports whether those that we know can be among them.
@@ -124,6 +127,12 @@ func (l *ledger) addLine(line *openapi.Log) {
 	if line.Repository == "" && (r.opening == 0 || line.ID < r.opening) {
 		r.opening, l.view = line.ID, nil
 	}
+	if line.Level == "error" {
+		if i, found := slices.BinarySearchFunc(r.errors, line.ID, func(e openapi.Log, id int64) int { return cmp.Compare(e.ID, id) }); !found {
+			r.errors = slices.Insert(r.errors, i, *line)
+			r.errors[i].Message, l.view = l.clip(r, line.Message), nil
+		}
+	}
 	a, ok := AttemptIn(line)
 	if !ok {
 		return
@@ -135,7 +144,7 @@ func (l *ledger) addLine(line *openapi.Log) {
 	case !a.outranks(&r.lines[i]):
 		return
 	}
-	a.Error = l.clip(a.Error)
+	a.Error = l.clip(r, a.Error)
 	r.lines[i], l.view = a, nil
 }
 
@@ -157,7 +166,7 @@ func (l *ledger) addDetails(id int64, d *openapi.RunDetail) {
 	r.results = make([]Attempt, len(d.Results))
 	for i := range d.Results {
 		a := AttemptOf(&d.Results[i])
-		a.RunID, a.Error = id, l.clip(a.Error)
+		a.RunID, a.Error = id, l.clip(r, a.Error)
 		r.results[i] = a
 	}
 	slices.SortStableFunc(r.results, byRepo)
@@ -183,10 +192,11 @@ func (l *ledger) reach(runsAfter, linesAfter time.Time) {
 }
 
 // clip keeps both ends of a long text. It redacts first, since half a secret is not found.
-func (l *ledger) clip(text string) string {
+func (l *ledger) clip(r *record, text string) string {
 	if len(text) <= maxTextBytes {
 		return text
 	}
+	r.clipped = true
 	if text, _ = l.secrets.String(text); len(text) <= maxTextBytes {
 		return text
 	}
@@ -201,18 +211,25 @@ func (l *ledger) newestFirst() []int64 {
 	})
 }
 
+func (r *record) bytes() int {
+	n := runBytes
+	for _, attempts := range [...][]Attempt{r.lines, r.results} {
+		for i := range attempts {
+			n += attemptBytes + len(attempts[i].Error)
+		}
+	}
+	for i := range r.errors {
+		n += attemptBytes + len(r.errors[i].Message)
+	}
+	return n
+}
+
 // trim lets go of the oldest runs until the rest fit, and reports whether any ever went.
 func (l *ledger) trim() bool {
 	room := l.maxBytes
 	for i, id := range l.newestFirst() {
 		r := l.runs[id]
-		room -= runBytes
-		for _, attempts := range [...][]Attempt{r.lines, r.results} {
-			for _, a := range attempts {
-				room -= attemptBytes + len(a.Error)
-			}
-		}
-		if room >= 0 || i == 0 {
+		if room -= r.bytes(); room >= 0 || i == 0 {
 			continue
 		}
 		if r.at.After(l.floor) {

@@ -7,10 +7,10 @@ import (
 	"github-backup-mcp/openapi"
 )
 
-// unexplained is the status of a warning about a repository, in words that we do not know.
+// unexplained is the status of a complaint about a repository, with no result and in words that we do not know.
 const unexplained = "unexplained"
 
-var oversizeWords = []string{"oversize", "too large", "too big", "size limit", "exceeds"}
+var oversizeWords = []string{"oversized ", "too large", "too big", "size limit", " exceeds ", " oversize"}
 
 // AttemptIn returns the attempt that a log line reports, if it reports one.
 // The level and the repository say most of it. What is missed for a change of
@@ -20,20 +20,26 @@ func AttemptIn(line *openapi.Log) (a Attempt, ok bool) {
 		return a, false
 	}
 	a = Attempt{Repo: line.Repository, RunID: *line.RunID, At: line.CreatedAt.UTC()}
-	switch strings.ToLower(line.Level) {
-	case "error":
+	switch level := strings.ToLower(line.Level); {
+	case level == "error":
 		a.Status, a.Error = Failed, resultText(line.Message)
-	case "warn", "warning":
-		a.Status, a.Error = unexplained, line.Message
-		words := strings.ToLower(strings.ReplaceAll(line.Message, line.Repository, ""))
-		if slices.ContainsFunc(oversizeWords, func(w string) bool { return strings.Contains(words, w) }) {
-			a.Status = Oversized
-		}
-	default:
+	case strings.HasPrefix(line.Message, "Backup completed"):
 		a.Status = Completed
-		return a, strings.HasPrefix(line.Message, "Backup completed")
+	default:
+		a.Error = line.Message
+		a.Status = a.withoutResult()
+		return a, a.Status == Oversized || strings.HasPrefix(level, "warn")
 	}
 	return a, true
+}
+
+// withoutResult returns the status of an attempt that left a line and no result.
+func (a *Attempt) withoutResult() string {
+	words := strings.ToLower(strings.ReplaceAll(a.Error, a.Repo, ""))
+	if slices.ContainsFunc(oversizeWords, func(w string) bool { return strings.Contains(words, w) }) {
+		return Oversized
+	}
+	return unexplained
 }
 
 // resultText words an error line as the attempt's result does.

@@ -51,11 +51,12 @@ type Repo struct {
 	Attempts    []Attempt // newest first; none if they lie beyond what was read
 	LastSuccess *Attempt
 
-	largest *openapi.Repo // its largest result of any status, if the Backend lists it
-	warning *Attempt      // an unexplained line that is newer than every attempt
-	peak    int64         // its largest success that is known
-	shrank  *Attempt      // the success with which it fell to under half of peak, and stayed
-	unsized bool          // sizes that could make it shrunk are not known
+	largest  *openapi.Repo // its largest result of any status, if the Backend lists it
+	warning  *Attempt      // an unexplained line that is newer than every attempt
+	peak     int64         // its largest success that is known
+	shrank   *Attempt      // the success with which it fell to under half of peak, and stayed
+	departed bool          // it was last not stored, and seems since to have left GitHub
+	unsized  bool          // sizes that could make it shrunk are not known
 }
 
 // Last returns the newest attempt, or nil.

@@ -27,19 +27,32 @@ type View struct {
 	byName  map[string][]*Repo // by the lower-case name without its owner
 	full    []*Run             // the newest runs over all repositories
 	doubts  []int64            // runs whose details are needed, most urgent first
+	surplus int                // known repositories that the last whole run did not count, besides those departed
 	partial bool               // results may be missing, so "never" cannot be said
 }
 
 // A Run is a run's row, and what the view knows of it.
 type Run struct {
 	*openapi.Run
-	Failures []Attempt
+	Failures   []Attempt
+	ErrorLines []openapi.Log // oldest first
+	// Settled says that the run is over, and that these are all its failures
+	// and error lines, as the Backend has them.
+	Settled bool
 
 	logged bool // its log lines are all there
 }
 
 // Repo returns the repository owner/name, in any letter case, or nil.
 func (v *View) Repo(fullName string) *Repo { return v.byKey[strings.ToLower(fullName)] }
+
+// Run returns the run with this id, or nil.
+func (v *View) Run(id int64) *Run {
+	if i := slices.IndexFunc(v.Runs, func(r Run) bool { return r.ID == id }); i >= 0 {
+		return &v.Runs[i]
+	}
+	return nil
+}
 
 // Named returns the repositories with this name under any owner, in any letter case.
 func (v *View) Named(name string) []*Repo { return v.byName[strings.ToLower(name)] }
@@ -77,6 +90,9 @@ func (l *ledger) current() *View {
 				holes = append(holes, id)
 			}
 			v.take(&run, attempts)
+			run.ErrorLines = slices.Clone(r.errors)
+			run.Settled = upstream.Final(r.row) && accounted && run.logged && !waiting && !r.clipped &&
+				!slices.ContainsFunc(run.Failures, func(a Attempt) bool { return !a.Recorded })
 		}
 		v.Runs = append(v.Runs, run)
 	}
@@ -110,11 +126,14 @@ func (r *record) attempts() (all []Attempt, accounted bool) {
 	whole := read && upstream.Final(r.row) && len(r.results) >= r.row.Successful+r.row.Failed
 	all = slices.Clone(r.results)
 	for _, a := range r.lines {
-		outcome := a.Status == Completed || a.Status == Failed
-		if _, found := slices.BinarySearchFunc(r.results, a, byRepo); !found && (!whole || !outcome) {
-			a.unread = outcome && !read
-			all = append(all, a)
+		switch _, found := slices.BinarySearchFunc(r.results, a, byRepo); {
+		case found, whole && a.Status == Completed:
+			continue
+		case whole && a.Status == Failed:
+			a.Status = a.withoutResult()
 		}
+		a.unread = !read && (a.Status == Completed || a.Status == Failed)
+		all = append(all, a)
 	}
 	successful, failed := count(all)
 	// A run that has not ended may not have written its counters yet.
@@ -169,6 +188,8 @@ func (v *View) finish(largest []openapi.Repo) {
 	for i := range largest {
 		v.ensure(largest[i].FullName).learn(&largest[i])
 	}
+	v.full = fullRuns(v.Runs)
+	finished := v.lastFinished()
 	var newest, older []int64
 	var warned, unseen []string
 	for _, key := range slices.Sorted(maps.Keys(v.byKey)) {
@@ -181,9 +202,9 @@ func (v *View) finish(largest []openapi.Repo) {
 		}
 		older = append(older, unread(needed)...)
 		switch {
-		case repo.warning != nil:
+		case repo.warning != nil && (finished == nil || !finished.follows(repo.warning)): // an oversized one would be back
 			warned = append(warned, repo.Name)
-		case len(repo.Attempts) == 0 && !v.partial:
+		case len(repo.Attempts) == 0 && repo.largest != nil && !v.partial:
 			unseen = append(unseen, repo.Name)
 		}
 	}
@@ -192,16 +213,46 @@ func (v *View) finish(largest []openapi.Repo) {
 	v.doubts = slices.Concat(v.doubts, newest, older)
 
 	if len(warned) > 0 {
-		v.gap("the last trace of %s is a warning in unknown words, with no result; get_execution_logs shows it", list("repository", warned))
+		v.gap("the last trace of %s is a log line in unknown words, with no result; get_execution_logs shows it", list("repository", warned))
 	}
 	if len(unseen) > 0 {
 		v.gap("the Backend lists %s, but no run has a result to show", list("repository", unseen))
 	}
-	v.full = fullRuns(v.Runs)
-	if run := v.lastFinished(); run != nil && run.Skipped > 0 && !run.logged {
-		v.gap("the log lacks the lines of run %d, so archives skipped as oversized may go unseen", run.ID)
+	if finished != nil && finished.Skipped > 0 && !finished.logged {
+		v.gap("the log lacks the lines of run %d, so archives skipped as oversized may go unseen", finished.ID)
+	}
+	if finished != nil && len(v.Gaps) == 0 {
+		v.markDeparted(finished)
 	}
 }
+
+// Unnamed says so if the worker counts repositories of which nothing has a trace, and is otherwise empty.
+func (v *View) Unnamed() string {
+	if v.surplus >= 0 {
+		return ""
+	}
+	run := v.lastFinished()
+	return fmt.Sprintf("run %d counted %d repositories, but results and log lines name only %d, so nothing is known of the rest", run.ID, run.TotalRepos, len(v.Repos))
+}
+
+// markDeparted finds the repositories that seem to have left GitHub, which the
+// Backend never says. The worker tries again what it could not back up, so the
+// sign is a whole run without that, and with a count that is short by as many.
+func (v *View) markDeparted(finished *Run) {
+	v.surplus = len(v.Repos) - finished.TotalRepos
+	dropped := slices.DeleteFunc(slices.Clone(v.Repos), func(r *Repo) bool {
+		last := r.Last()
+		return last == nil || last.Status == Completed || !finished.follows(last)
+	})
+	if len(dropped) <= v.surplus {
+		v.surplus -= len(dropped)
+		for _, r := range dropped {
+			r.departed = true
+		}
+	}
+}
+
+func (r *Run) follows(a *Attempt) bool { return a.RunID != r.ID && a.At.Before(r.StartedAt) }
 
 // unread returns the runs whose details would say more about the attempts.
 func unread(attempts []Attempt) (runs []int64) {

@@ -61,6 +61,9 @@ func (s *set) audit(ctx context.Context, c *tool.Call, in *auditInput) (*auditOu
 	for _, gap := range view.Gaps {
 		skip("history: %s", gap)
 	}
+	if unnamed := view.Unnamed(); unnamed != "" {
+		skip("never_backed_up: %s", unnamed)
+	}
 
 	terms := history.Terms{Now: time.Now(), MaxAge: time.Duration(in.MaxAgeHours) * time.Hour}
 	if in.MaxAgeHours == 0 {

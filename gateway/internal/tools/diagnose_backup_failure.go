@@ -3,7 +3,6 @@ package tools
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -49,7 +48,7 @@ func (s *set) diagnoseBackupFailure() *tool.Tool {
 
 func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*diagnoseOutput, error) {
 	id := cmp.Or(in.RunID, c.From.ID)
-	view, err := s.history.Read(ctx, func(v *history.View) []history.Attempt { return successesBefore(v, cmp.Or(id, newestFailed(v))) })
+	view, err := s.history.Read(ctx, func(v *history.View) []history.Attempt { return failuresAndSuccesses(v, cmp.Or(id, newestFailed(v))) })
 	switch {
 	case err == nil:
 		warnOfGaps(c, view, view.Gaps...)
@@ -73,15 +72,19 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 			c.Warn("the newest run, %d, has no failures but was interrupted", newest[0].ID)
 		}
 	}
-	detail, err := s.Backend.Run(ctx, runID)
-	if err != nil {
-		return nil, err
+	failed := view.Run(runID)
+	if failed == nil || !failed.Settled {
+		if failed, err = s.readFailures(ctx, c, runID); err != nil {
+			return nil, err
+		}
 	}
-	warnOfRun(c, detail)
-	attempts, lines := failedIn(detail, s.errorLines(ctx, c, runID))
+	run, attempts, lines := failed.Run, failed.Failures, map[string][]string{}
+	for _, line := range failed.ErrorLines {
+		key := strings.ToLower(line.Repository)
+		lines[key] = append(lines[key], line.Message)
+	}
 	fixes := s.fixesIfAny(ctx, c)
 
-	run := &detail.Run
 	out.RunID, out.Interrupted, out.RecentFixes = &run.ID, upstream.Interrupted(run), recent(fixes)
 	out.FailedReposCount = max(run.Failed, len(attempts))
 	if out.FailedReposCount == 0 && run.Status != upstream.Failed {
@@ -95,12 +98,14 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 
 	d := newDiagnosis(c, view, run, fixes, out.FailedReposCount)
 	failures := each(attempts, func(a *history.Attempt) failure { return d.explain(a, lines[strings.ToLower(a.Repo)]) })
+	key := func(f *failure) string { return "/" + strings.ToLower(f.Repository) }
+	slices.SortFunc(failures, func(a, b failure) int { return strings.Compare(key(&a), key(&b)) })
 	out.RecommendedActions = d.actions(failures, lines[""])
 	if len(d.uncommitted) > 0 {
 		warnOfGaps(c, view, "last_successful_commit could not be read for "+history.Some(d.uncommitted))
 	}
 	c.From.ID = runID // a newer failed run must not change what the next page is about
-	tool.Page(c, &out.Failures, failures, 0, len(failures), func(f *failure) string { return "/" + strings.ToLower(f.Repository) })
+	tool.Page(c, &out.Failures, failures, 0, len(failures), key)
 	return out, nil
 }
 
@@ -113,16 +118,19 @@ func newestFailed(v *history.View) int64 {
 	return 0
 }
 
-// successesBefore returns the last success of each repository that failed in the run.
-func successesBefore(v *history.View, runID int64) (successes []history.Attempt) {
-	if i := slices.IndexFunc(v.Runs, func(r history.Run) bool { return r.ID == runID }); i >= 0 {
-		for _, a := range v.Runs[i].Failures {
-			if s := history.FirstSuccess(v.Repo(a.Repo).Before(runID)); s != nil {
-				successes = append(successes, *s)
-			}
+// failuresAndSuccesses returns each failure of the run, and its repository's last success before it.
+func failuresAndSuccesses(v *history.View, runID int64) []history.Attempt {
+	run := v.Run(runID)
+	if run == nil {
+		return nil
+	}
+	attempts := slices.Clone(run.Failures)
+	for _, a := range run.Failures {
+		if s := history.FirstSuccess(v.Repo(a.Repo).Before(runID)); s != nil {
+			attempts = append(attempts, *s)
 		}
 	}
-	return successes
+	return attempts
 }
 
 func recent(fixes []openapi.Fix) []fix { return each(fixes[:min(len(fixes), 3)], fixOf) }
@@ -144,26 +152,29 @@ func (s *set) errorLines(ctx context.Context, c *tool.Call, runID int64) (lines 
 	return lines
 }
 
-// failedIn returns the run's failures by name, and the messages of its lines,
-// oldest first, by lower-case name. Lines stand in for results that the Backend left out.
-func failedIn(d *openapi.RunDetail, lines []openapi.Log) ([]history.Attempt, map[string][]string) {
-	attempts, messages := map[string]history.Attempt{}, map[string][]string{}
-	short := len(d.Results) < d.Run.Successful+d.Run.Failed
-	for i := range slices.Backward(lines) {
-		key := strings.ToLower(lines[i].Repository)
-		messages[key] = append(messages[key], lines[i].Message)
-		if a, ok := history.AttemptIn(&lines[i]); ok && short {
-			attempts[key] = a
+// readFailures asks the Backend about a run that the history cannot vouch for.
+// Lines stand in for results that the Backend leaves out.
+func (s *set) readFailures(ctx context.Context, c *tool.Call, runID int64) (*history.Run, error) {
+	d, err := s.Backend.Run(ctx, runID)
+	if err != nil {
+		return nil, err
+	}
+	warnOfRun(c, d)
+	run := &history.Run{Run: &d.Run, ErrorLines: s.errorLines(ctx, c, runID)}
+	slices.Reverse(run.ErrorLines)
+	attempts := map[string]history.Attempt{}
+	for i := range run.ErrorLines {
+		if a, ok := history.AttemptIn(&run.ErrorLines[i]); ok && len(d.Results) < d.Run.Successful+d.Run.Failed {
+			attempts[a.Repo] = a
 		}
 	}
 	for i := range d.Results {
-		attempts[strings.ToLower(d.Results[i].RepoFullName)] = history.AttemptOf(&d.Results[i])
+		attempts[d.Results[i].RepoFullName] = history.AttemptOf(&d.Results[i])
 	}
-	var failed []history.Attempt
-	for _, key := range slices.Sorted(maps.Keys(attempts)) {
-		if a := attempts[key]; a.Status == history.Failed {
-			failed = append(failed, a)
+	for _, a := range attempts {
+		if a.Status == history.Failed {
+			run.Failures = append(run.Failures, a)
 		}
 	}
-	return failed, messages
+	return run, nil
 }

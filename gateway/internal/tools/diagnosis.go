@@ -30,6 +30,7 @@ type failure struct {
 	Command              string     `json:"command,omitempty"`
 
 	advice string
+	over   bool // it has been backed up since, and has not failed again
 }
 
 type incident struct {
@@ -116,7 +117,7 @@ func (d *diagnosis) place(f *failure, repo *history.Repo) {
 	}
 	for _, later := range repo.Attempts[:len(repo.Attempts)-len(before)] {
 		if later.Status == history.Completed {
-			f.HealedInRun = later.RunID
+			f.HealedInRun, f.over = later.RunID, repo.Last().Status == history.Completed
 		}
 	}
 }
@@ -186,7 +187,7 @@ func (d *diagnosis) actions(failures []failure, runLines []string) []string {
 			at, problems = len(problems), append(problems, &problem{failure: f})
 		}
 		p := problems[at]
-		if p.repos = append(p.repos, f.Repository); f.HealedInRun == 0 {
+		if p.repos = append(p.repos, f.Repository); !f.over {
 			p.open++
 		}
 	}

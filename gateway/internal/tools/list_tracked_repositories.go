@@ -2,6 +2,7 @@ package tools
 
 import (
 	"context"
+	"sort"
 	"strings"
 	"time"
 
@@ -57,25 +58,45 @@ func (s *set) listTrackedRepositories() *tool.Tool {
 }
 
 func (s *set) repositories(ctx context.Context, c *tool.Call, in *repositoriesInput) (*repositoriesOutput, error) {
-	view, err := s.history.Read(ctx, nil)
+	after, skip, limit := c.From.Key, (in.Page-1)*in.Limit, in.Limit
+	page := func(v *history.View) (repos []*history.Repo, more bool) {
+		first := min(skip, len(v.Repos))
+		if after != "" {
+			first = sort.Search(len(v.Repos), func(i int) bool { return v.Repos[i].Key > after })
+		}
+		end := min(first+limit, len(v.Repos))
+		return v.Repos[first:end], end < len(v.Repos)
+	}
+	// The newest successes of this page, where only their log lines are known.
+	bare := func(v *history.View) (attempts []history.Attempt) {
+		repos, _ := page(v)
+		for _, r := range repos {
+			if r.LastSuccess != nil && !r.LastSuccess.Recorded {
+				attempts = append(attempts, *r.LastSuccess)
+			}
+		}
+		return attempts
+	}
+	view, err := s.history.Read(ctx, bare)
 	if err != nil {
 		return nil, err
 	}
 	warnOfGaps(c, view, view.Gaps...)
-	var unsized []string
-	for _, r := range view.Repos {
-		if r.LastSuccess != nil && !r.LastSuccess.Recorded {
-			unsized = append(unsized, r.Name)
-		}
+	if unnamed := view.Unnamed(); unnamed != "" {
+		c.Warn("%s", unnamed)
 	}
-	if len(unsized) > 0 {
-		warnOfGaps(c, view, "the commit and size of the newest backup could not be read for "+history.Some(unsized))
+	if names := each(bare(view), func(a *history.Attempt) string { return a.Repo }); len(names) > 0 {
+		warnOfGaps(c, view, "the commit and size of the newest backup could not be read for "+history.Some(names))
 	}
 
+	repos, more := page(view)
+	rows := each(repos, func(r **history.Repo) repository { return repositoryOf(*r) })
 	out := &repositoriesOutput{Total: len(view.Repos)}
-	// A cursor holds a key, and an empty one would mean the first page.
-	key := func(r *repository) string { return "/" + strings.ToLower(r.FullName) }
-	all := each(view.Repos, func(r **history.Repo) repository { return repositoryOf(*r) })
-	tool.Page(c, &out.Repositories, all, (in.Page-1)*in.Limit, in.Limit, key)
+	c.Cuttable(len(rows), func(n int) *tool.Position {
+		if out.Repositories = rows[:n]; n == len(rows) && !more {
+			return nil
+		}
+		return &tool.Position{Key: repos[n-1].Key}
+	})
 	return out, nil
 }

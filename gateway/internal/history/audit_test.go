@@ -1,0 +1,199 @@
+package history
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream/demo"
+)
+
+var now = time.Date(2026, 6, 30, 12, 0, 0, 0, time.UTC)
+
+// story writes daily runs, the last an hour ago, from a line for each
+// repository. After its name, each character is a run: a digit is a success of
+// that many megabytes, F a failed clone, P a failed push of 9 MB, O an
+// oversized archive, "." unchanged, and "-" not on GitHub.
+func story(lines ...string) *demo.History {
+	h := new(demo.History)
+	_, first, _ := strings.Cut(lines[0], " ")
+	for i := range first {
+		var attempts []demo.Attempt
+		total := 0
+		for _, line := range lines {
+			name, runs, _ := strings.Cut(line, " ")
+			a := demo.Attempt{Repo: name}
+			switch c := runs[i]; c {
+			case '-':
+				continue
+			case '.':
+				total++
+				continue
+			case 'F':
+				a.Error = "Clone x: exit status 128"
+			case 'P':
+				a.Error, a.Size = "push failed: Push (x): exit status 1", 9e6
+			case 'O':
+				a.Oversized = true
+			default:
+				a.Size = int64(c-'0') * 1e6
+			}
+			attempts, total = append(attempts, a), total+1
+		}
+		h.AddRun(now.Add(-time.Hour-time.Duration(len(first)-1-i)*day), total, attempts...)
+	}
+	return h
+}
+
+// viewOf returns the view that reading all of h would give.
+func viewOf(h *demo.History) *View {
+	l := newLedger(nil, maxBytes)
+	for i := range h.Logs {
+		l.addLine(&h.Logs[i])
+	}
+	for _, run := range h.Runs {
+		l.addRun(&run)
+		l.addDetails(run.ID, &openapi.RunDetail{Run: run, Results: slices.DeleteFunc(slices.Clone(h.Results), func(r openapi.Result) bool { return r.RunID != run.ID })})
+	}
+	l.setTotal(len(h.Runs))
+	return l.current()
+}
+
+func brief(findings []Finding) string {
+	slices.SortFunc(findings, func(a, b Finding) int { return strings.Compare(a.Key(), b.Key()) })
+	var lines []string
+	for _, f := range findings {
+		lines = append(lines, strings.Join(strings.Fields(fmt.Sprint(f.Severity, " ", f.Kind, " ", f.Repository, " ", f.RunID)), " "))
+	}
+	return strings.Join(lines, "; ")
+}
+
+func folder(megabytes map[string]int64) *Files {
+	var archives []openapi.Archive
+	for name, size := range megabytes {
+		archives = append(archives, openapi.Archive{Name: name, SizeBytes: size * 1e6})
+	}
+	return NewFiles(archives)
+}
+
+func TestFindings(t *testing.T) {
+	days := func(n int, c string) string { return strings.Repeat(c, n) }
+	interrupt := func(id int) func(*demo.History) {
+		return func(h *demo.History) { h.Runs[id-1].ErrorMessage = "Marked completed after stale running state" }
+	}
+	running := func(since time.Duration) func(*demo.History) {
+		return func(h *demo.History) { h.StartRun(now.Add(-since), 1) }
+	}
+	type files = map[string]int64
+	for _, c := range []struct {
+		name  string
+		story []string
+		edit  func(*demo.History)
+		files files
+		later time.Duration
+		want  string
+	}{
+		{name: "an old backup of an unchanged repository", story: []string{"o/a 4" + days(90, ".")}},
+		{name: "healed", story: []string{"o/a 4FF4"}},
+		{name: "failed once", story: []string{"o/a 44F"}, want: "high failing o/a 3"},
+		{name: "failing for long", story: []string{"o/a 4FPF"}, want: "critical failing o/a 4"},
+		{name: "never stored", story: []string{"o/a PF"}, want: "critical never_backed_up o/a 2"},
+		{name: "never stored, then gone", story: []string{"o/a FF-", "o/b 1.."}, want: "medium never_backed_up o/a 2"},
+		{name: "gone long ago", story: []string{"o/a 1F" + days(31, "-"), "o/b 1" + days(32, ".")}, want: "low failing o/a 2"},
+		{name: "not tried again, but still counted", story: []string{"o/a 1F" + days(31, ".")}, want: "high failing o/a 2"},
+		{name: "more are not tried than have left", story: []string{"o/a 1F.", "o/b 1F-"}, want: "high failing o/a 2; high failing o/b 2"},
+		{name: "oversized", story: []string{"o/a 9OOO"}, want: "high oversized_skipped o/a 2"},
+		{name: "oversized from the start", story: []string{"o/a OO"}, want: "critical never_backed_up o/a 2; high oversized_skipped o/a 1"},
+		{name: "no longer oversized", story: []string{"o/a 9OO8"}},
+
+		{name: "exactly half", story: []string{"o/a 84"}},
+		{name: "under half", story: []string{"o/a 9544"}, want: "high shrunk o/a 3"},
+		{name: "shrunk weeks ago", story: []string{"o/a 91" + days(10, "1")}, want: "medium shrunk o/a 2"},
+		{name: "shrunk long ago", story: []string{"o/a 91" + days(40, ".")}, want: "low shrunk o/a 2"},
+		{name: "grown again", story: []string{"o/a 919"}},
+		{name: "a failed push is no peak", story: []string{"o/a 2P2"}},
+
+		{name: "two spells", story: []string{"o/a 1FFF1FF1"}},
+		{name: "three spells", story: []string{"o/a 1F1FF1F1"}, want: "medium flapping o/a 7"},
+		{name: "steady since", story: []string{"o/a F1F1F111"}, want: "low flapping o/a 5"},
+		{name: "a spell before the last ten", story: []string{"o/a F1111F1F111"}},
+
+		{name: "one name", story: []string{"o/a 1.1", "p/a 11."}, want: "high name_collision p/a 0; medium name_collision o/a 0"},
+		{name: "names in two cases", story: []string{"o/a 1", "p/A 1"}, files: files{"a.tar.gz": 1, "A.tar.gz": 1}},
+		{name: "one file for two cases", story: []string{"o/a 1.", "p/A 11"}, files: files{"a.tar.gz": 1}, want: "high name_collision o/a 0; medium name_collision p/A 0"},
+		{name: "a file with its owner", story: []string{"o/a 1", "p/a 2"}, files: files{"o__a.bundle": 1, "a.tar.gz": 2}},
+		{name: "a new owner", story: []string{"o/a 1-", "p/a -1"}, want: "low name_collision o/a 0; low name_collision p/a 0"},
+
+		{name: "missing", story: []string{"o/a 1", "o/b 1"}, files: files{"b.tar.gz": 1}, want: "critical archive_missing o/a 1"},
+		{name: "missing after a failed clone", story: []string{"o/a 1F"}, files: files{}, want: "high archive_missing o/a 1; high failing o/a 2"},
+		{name: "removed with its repository", story: []string{"o/a 1-", "o/b 1."}, files: files{"b.tar.gz": 1}, want: "low archive_missing o/a 1"},
+		{name: "more are missing than have left", story: []string{"o/a 1-", "o/b 1."}, files: files{}, want: "critical archive_missing o/a 1; critical archive_missing o/b 1"},
+		{name: "missing during a run", story: []string{"o/a 1"}, edit: running(time.Minute), files: files{}, want: "medium archive_missing o/a 1"},
+		{name: "the largest size is not the newest", story: []string{"o/a 43"}, files: files{"a.tar.gz": 4}, want: "high archive_size_mismatch o/a 2"},
+		{name: "left by a failed push", story: []string{"o/a 5P"}, files: files{"a.tar.gz": 9}, want: "high failing o/a 2"},
+		{name: "left as oversized", story: []string{"o/a 5O"}, files: files{"a.tar.gz": 120}, want: "high oversized_skipped o/a 2"},
+
+		{name: "late", story: []string{"o/a 1..."}, later: 2 * day, want: "high no_recent_run 4"},
+		{name: "very late", story: []string{"o/a 1..."}, later: week, want: "critical no_recent_run 4"},
+		{name: "no runs", story: []string{"o/a "}, want: "critical no_recent_run 0"},
+		{name: "interrupted", story: []string{"o/a 1."}, edit: interrupt(2), want: "high run_interrupted 2"},
+		{name: "interrupted and made up for", story: []string{"o/a 1.."}, edit: interrupt(2), want: "low run_interrupted 2"},
+		{name: "interrupted long ago", story: []string{"o/a 1" + days(40, ".")}, edit: interrupt(2)},
+		{name: "running", story: []string{"o/a 1"}, edit: running(50 * time.Minute)},
+		{name: "stuck", story: []string{"o/a 1"}, edit: running(50 * time.Minute), later: time.Hour, want: "high run_stuck 2"},
+		{name: "half are gone", story: []string{"o/a 11..", "o/b 1...", "o/c 1.--", "o/d 1.--"}, want: "high repo_count_dropped 3"},
+		{name: "one is gone", story: []string{"o/a 1.", "o/b 1.", "o/c 1-"}},
+		{name: "a run for one repository", story: []string{"o/a 11", "o/b 1-", "o/c 1-"}},
+	} {
+		h := story(c.story...)
+		if c.edit != nil {
+			c.edit(h)
+		}
+		v := viewOf(h)
+		terms := Terms{Now: now.Add(c.later), MaxAge: v.UsualMaxAge()}
+		if c.files != nil {
+			terms.Files = folder(c.files)
+		}
+		findings, unsized := v.Audit(terms)
+		if got := brief(findings); got != c.want || len(unsized)+len(v.Gaps) > 0 {
+			t.Errorf("%s: got %q, unsized %v, gaps %q; want %q", c.name, got, unsized, v.Gaps, c.want)
+		}
+		if slices.ContainsFunc(findings, func(f Finding) bool { return f.Evidence == "" || f.NextStep == "" }) {
+			t.Errorf("%s: a finding lacks its evidence or next step: %+v", c.name, findings)
+		}
+	}
+}
+
+func TestVerdict(t *testing.T) {
+	for _, c := range []struct {
+		severity Severity
+		whole    bool
+		want     string
+	}{{Low, true, OK}, {Low, false, Unknown}, {Medium, true, AtRisk}, {Critical, false, AtRisk}} {
+		if got := Verdict([]Finding{{Severity: c.severity}}, c.whole); got != c.want {
+			t.Errorf("Verdict(%s, whole %t) = %s, want %s", c.severity, c.whole, got, c.want)
+		}
+	}
+}
+
+func TestUsualMaxAge(t *testing.T) {
+	for want, gaps := range map[int][]int{
+		48: {6},
+		12: {6, 6, 6, 6, 200, 6, 6, 6, 6, 6},
+		90: {24, 24, 24, 24, 72, 24, 24, 24, 24, 72, 24},
+		1:  {0, 0, 0},
+	} {
+		h, at := new(demo.History), now
+		h.AddRun(at, 5)
+		for _, hours := range gaps {
+			at = at.Add(time.Duration(hours) * time.Hour)
+			h.AddRun(at, 5)
+		}
+		if got := viewOf(h).UsualMaxAge(); got != time.Duration(want)*time.Hour {
+			t.Errorf("gaps of %v hours give %v, want %dh", gaps, got, want)
+		}
+	}
+}
