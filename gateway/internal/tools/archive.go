@@ -46,7 +46,7 @@ func (s *set) locate(ctx context.Context, name tool.ArchiveName, at *located) ([
 	if at.past.View != nil {
 		owners = history.Names(at.past.StoredAs(stem))
 	}
-	if at.past.doubt != "" || len(owners) == 0 {
+	if at.past.doubt != "" || len(owners) == 0 || at.past.Unnamed() != "" {
 		owners = append(owners, stem)
 	}
 	return owners, nil

@@ -343,4 +343,7 @@ func TestARuleCoversARepositoryKnownOnlyFromTheLog(t *testing.T) {
 	r.Call("inspect_archive_contents", `{"repo_name":"o/b"}`).Want("error", "")
 	failRoute(r, "/api/logs") // now b.tar.gz could be anyone's
 	r.Call("inspect_archive_contents", `{"repo_name":"o/b"}`).Fails("forbidden")
+	r.Backend.Inject(nil)
+	r.Update(func(h *demo.History) { h.AddRun(time.Now().Add(time.Minute), 5) }) // or that of one without a trace
+	r.Call("inspect_archive_contents", `{"repo_name":"o/b"}`).Fails("forbidden")
 }
