@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [redis, browser, nginx, node, bsdtar]
+  build-tags: [redis, browser, nginx, node, bsdtar, soak]
 
 linters:
   default: standard

@@ -113,7 +113,9 @@ func TestConcurrentUsesWriteOnce(t *testing.T) {
 	var uses sync.WaitGroup
 	replays := make([]string, 32)
 	for i := range replays {
-		uses.Go(func() { replays[i] = r.Client(r.Token).Call(fixTool, arguments).Want("executed", "true").Get("replayed") })
+		uses.Go(func() {
+			replays[i] = r.Client(r.Token).Call(fixTool, arguments).Want("executed", "true").Get("replayed")
+		})
 	}
 	uses.Wait()
 	if got := strings.Count(strings.Join(replays, ""), "true"); got != 31 {

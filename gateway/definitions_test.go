@@ -36,7 +36,9 @@ func TestDefinitions(t *testing.T) {
 	}
 	list.Lacks(`"$ref"`, `"oneOf"`, `"anyOf"`, `"allOf"`, `"additionalProperties"`)
 
-	var raw struct{ Result struct{ Tools []json.RawMessage } }
+	var raw struct {
+		Result struct{ Tools []json.RawMessage }
+	}
 	list.Into(&raw)
 	var reference strings.Builder
 	for _, doc := range raw.Result.Tools {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github-backup-mcp/cmd/internal/probe"
@@ -93,14 +92,10 @@ func serve(ctx context.Context) error {
 
 // address resolves the host once, so that the address judged is the one used.
 func address(env *setting.Env) *net.TCPAddr {
-	host := strings.Trim(env.String("SIDECAR_HOST", "127.0.0.1"), "[]")
-	addr, err := net.ResolveTCPAddr("tcp", net.JoinHostPort(host, "0"))
-	port := env.Int("SIDECAR_PORT", 8091, 0, 65535)
-	if err != nil {
-		env.Fail("SIDECAR_HOST", "%q is not an address or a known host; write it like 127.0.0.1, with the port in SIDECAR_PORT", host)
-		return nil
+	addr, err := net.ResolveTCPAddr("tcp", env.Address("SIDECAR_HOST", "SIDECAR_PORT", 8091))
+	if err != nil && env.Err() == nil {
+		env.Fail("SIDECAR_HOST", "%v", err)
 	}
-	addr.Port = port
 	return addr
 }
 

@@ -56,7 +56,7 @@ func TestCommands(t *testing.T) {
 		{"MCP_READ_ONLY=maybe MCP_CACHE_TTL=5 BACKEND_URL=localhost:8080", 1, []string{"MCP_READ_ONLY", "MCP_CACHE_TTL", "BACKEND_URL"}},
 		{"MCP_PORT=x --port 99999 --transport grpc", 1, []string{`--port: "99999"`, "--transport", "stdio, http or sse"}},
 		{"UPSTREAM_SIGNING_KEY=short", 1, []string{"UPSTREAM_SIGNING_KEY", "32"}},
-		{"INTERNAL_SECRET_FILE=missing", 1, []string{"INTERNAL_SECRET_FILE", "missing"}},
+		{"INTERNAL_SECRET_FILE=misplaced", 1, []string{"INTERNAL_SECRET_FILE: the file that it names cannot be read: no such file"}},
 		{"MCP_REDIS_URL=localhost", 1, []string{"MCP_REDIS_URL"}},
 		{"MCP_OIDC_ISSUER=https://id.example.com", 1, []string{"MCP_OIDC_AUDIENCE"}},
 		{"UPSTREAM_CA_FILE=good.yaml", 1, []string{"no certificate"}},
@@ -68,8 +68,9 @@ func TestCommands(t *testing.T) {
 			args, on = args[1:], on.with(args[0])
 		}
 		stdout, stderr := on.run(c.status, args...)
-		wantIn(t, c.line+":\n"+stdout+stderr, c.says...)
-		wantNotIn(t, stdout+stderr, demo.SampleToken())
+		t.Log(c.line)
+		wantIn(t, stdout+stderr, c.says...)
+		wantNotIn(t, stdout+stderr, demo.SampleToken(), "misplaced")
 	}
 }
 

@@ -112,7 +112,13 @@ var listening = regexp.MustCompile(`"msg":"listening","url":"([^"]+)"`)
 // serve starts the program on a free port, unless args name one.
 func (h *host) serve(args ...string) *process {
 	h.t.Helper()
-	p := &process{Cmd: h.with("MCP_PORT=0").command(context.Background(), args...), ended: make(chan struct{})}
+	return h.start(h.with("MCP_PORT=0").command(context.Background(), args...))
+}
+
+// start runs a server until the test ends, and waits until it logs its URL.
+func (h *host) start(cmd *exec.Cmd) *process {
+	h.t.Helper()
+	p := &process{Cmd: cmd, ended: make(chan struct{})}
 	p.Stdout, p.Stderr = &p.stdout, &p.stderr
 	if err := p.Start(); err != nil {
 		h.t.Fatal(err)

@@ -83,8 +83,8 @@ func (e *Env) Secret(name string) string {
 		switch {
 		case value != "":
 			e.Fail(name, "%s_FILE is set too; keep one of them", name)
-		case err != nil:
-			e.Fail(name+"_FILE", "%v", err)
+		case err != nil: // its text has the path, which may be the secret itself by mistake
+			e.Fail(name+"_FILE", "the file that it names cannot be read: %v", errors.Unwrap(err))
 		case text == "":
 			e.Fail(name+"_FILE", "%s is empty", path)
 		default:

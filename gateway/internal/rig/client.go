@@ -1,6 +1,7 @@
 package rig
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -13,11 +14,12 @@ import (
 // A Client posts raw JSON-RPC to a gateway, as a client of the revisions before 2026 does.
 type Client struct {
 	T          testing.TB
-	URL, Token string // the URL has its path
+	URL, Token string          // the URL has its path
+	Transport  *http.Transport // nil means the default
 }
 
 // Client returns a client of /mcp that holds token.
-func (r *Rig) Client(token string) Client { return Client{r.t, r.URL + "/mcp", token} }
+func (r *Rig) Client(token string) Client { return Client{T: r.t, URL: r.URL + "/mcp", Token: token} }
 
 // An Answer is an HTTP response that has been read.
 type Answer struct {
@@ -40,7 +42,7 @@ func (c Client) Do(ctx context.Context, method, body string, headers ...string) 
 		}
 	}
 	req.Host = req.Header.Get("Host")
-	resp, err := http.DefaultTransport.RoundTrip(req) // which follows no redirect
+	resp, err := cmp.Or(c.Transport, http.DefaultTransport.(*http.Transport)).RoundTrip(req) // which follows no redirect
 	if err != nil {
 		return Answer{}, err
 	}

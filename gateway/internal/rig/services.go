@@ -2,6 +2,7 @@ package rig
 
 import (
 	"crypto/rand"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
@@ -105,6 +106,19 @@ func (s *Service) Requests() []string {
 	requests := slices.Clone(s.requests)
 	s.requests = nil
 	return requests
+}
+
+// Restart drops every connection, and refuses new ones for a while.
+func (s *Service) Restart(down time.Duration) error {
+	s.Listener.Close()
+	s.CloseClientConnections()
+	time.Sleep(down)
+	l, err := net.Listen("tcp", s.Listener.Addr().String())
+	if err == nil {
+		s.Listener = l
+		go s.Config.Serve(l) //nolint:errcheck // it ends only when closed
+	}
+	return err
 }
 
 // Inject puts f in front of the service. Nil takes it away again.
