@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"regexp"
+	"slices"
 	"sync"
 	"time"
 
@@ -89,6 +90,9 @@ func (g *Gateway) hooks() *server.Hooks {
 			}
 		}
 	})
+	hooks.AddAfterListResourceTemplates(func(_ context.Context, _ any, _ *mcp.ListResourceTemplatesRequest, list *mcp.ListResourceTemplatesResult) {
+		list.ResourceTemplates = slices.DeleteFunc(list.ResourceTemplates, func(t mcp.ResourceTemplate) bool { return t.URITemplate.Raw() == anyTemplate })
+	})
 
 	// The library's errors quote the name that it did not find.
 	hooks.AddBeforeCallTool(func(_ context.Context, _ any, r *mcp.CallToolRequest) {
@@ -98,6 +102,9 @@ func (g *Gateway) hooks() *server.Hooks {
 		r.Params.Name, _ = g.cfg.Secrets.String(r.Params.Name)
 	})
 	hooks.AddBeforeReadResource(func(_ context.Context, _ any, r *mcp.ReadResourceRequest) {
+		if len(r.Params.URI) > maxURIBytes {
+			r.Params.URI = ""
+		}
 		r.Params.URI, _ = g.cfg.Secrets.String(r.Params.URI)
 	})
 

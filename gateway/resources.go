@@ -64,6 +64,10 @@ func refuse(ctx context.Context, r reply, uri string) error {
 const (
 	runTemplate  = "backup://runs/{id}"
 	repoTemplate = "backup://repos/{owner}/{name}"
+	// anyTemplate is never listed. It answers for the library, whose "not found" lacks data.uri.
+	anyTemplate = "{+uri}"
+	// maxURIBytes is needed because the library matches a list of values in quadratic time.
+	maxURIBytes = 1024
 )
 
 func (g *Gateway) addResources(s *server.MCPServer) {
@@ -105,6 +109,11 @@ func (g *Gateway) addResources(s *server.MCPServer) {
 	})
 	template(repoTemplate, "Repository", "The result of get_repository_history.", func(ctx context.Context, v view, a args) reply {
 		return v.call(ctx, "get_repository_history", args{"repo_name": a["owner"] + "/" + a["name"]})
+	})
+	template(anyTemplate, "Unknown", "", func(context.Context, view, args) reply { // last, since the first match wins
+		err := tool.Errorf(upstream.NotFound, "there is no such resource, or its URI is over %d bytes; see resources/list and resources/templates/list", maxURIBytes)
+		doc, _ := json.Marshal(map[string]*tool.Error{"error": err}) // strings always encode
+		return reply{doc: doc, err: err}
 	})
 }
 
