@@ -100,7 +100,8 @@ func (b *budget) take(ctx context.Context, caller string, spare bool) time.Durat
 	}
 	r := reserve{requests: float64(b.taken[caller]) / 4}
 	if spare {
-		r.share = 0.1
+		// The more callers there are, the more of their first reads may yet come.
+		r.share = 0.1 * float64(min(max(len(b.taken), 1), 5))
 	}
 	wait, ceiling := b.wait(now, r), b.own.ceiling(now, r)
 	if wait == 0 {
