@@ -25,6 +25,7 @@ type peer struct {
 	// attend returns the context that the work runs in. The library's own
 	// cancellation does not suit every transport.
 	attend func(context.Context) (context.Context, context.CancelFunc)
+	parcel *parcel // nil unless the transport has one
 }
 
 type peerKey struct{}
@@ -148,9 +149,10 @@ func (g *Gateway) toolHandler(t *tool.Tool) server.ToolHandlerFunc {
 		if reply.question != nil {
 			return question(reply.question), nil
 		}
-		result := &mcp.CallToolResult{Content: []mcp.Content{mcp.NewTextContent(string(reply.doc))}, IsError: reply.err != nil}
+		text, structured := ctx.Value(peerKey{}).(*peer).parcel.hold(reply.doc)
+		result := &mcp.CallToolResult{Content: []mcp.Content{mcp.NewTextContent(text)}, IsError: reply.err != nil}
 		if reply.err == nil { // some clients check even an error's structured content against the schema
-			result.RawStructuredContent = reply.doc
+			result.RawStructuredContent = structured
 		}
 		return result, nil
 	}

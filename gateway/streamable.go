@@ -30,14 +30,16 @@ func (g *Gateway) streamable(streams context.Context) http.Handler {
 		}
 		// Without a session the library knows a call by its JSON-RPC id alone,
 		// so anyone could cancel anyone's. Only a closed connection cancels here.
-		ctx.Value(peerKey{}).(*peer).attend = func(message context.Context) (context.Context, context.CancelFunc) {
+		p := ctx.Value(peerKey{}).(*peer)
+		p.attend = func(message context.Context) (context.Context, context.CancelFunc) {
 			work, cancel := context.WithCancel(context.WithoutCancel(message))
 			release := context.AfterFunc(ctx, cancel)
 			return work, func() { release(); cancel() }
 		}
 		r.Header.Del(server.HeaderKeySessionID) // we issue none, and a made-up one could collide with another caller's
 		handle := func(w server.HTTPResponseWriter, message []byte) {
-			transport.Handle(w, &server.HTTPRequest{Method: r.Method, URL: r.URL, Header: r.Header, Body: message, Context: ctx})
+			p.parcel = &parcel{HTTPResponseWriter: w}
+			transport.Handle(p.parcel, &server.HTTPRequest{Method: r.Method, URL: r.URL, Header: r.Header, Body: message, Context: ctx})
 		}
 		if !isBatch(body) {
 			handle(stream{ctx.Value(exchangeKey{}).(*exchange), acceptsEvents(r)}, body)

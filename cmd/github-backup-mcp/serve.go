@@ -7,12 +7,16 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github-backup-mcp/cmd/internal/probe"
 	"github-backup-mcp/cmd/internal/setting"
 	"github-backup-mcp/gateway"
 )
+
+// gcPercent suits a live heap of a few MiB, which the default would collect every few dozen calls.
+const gcPercent = 200
 
 func serve(ctx context.Context, env *setting.Env, args []string, demo bool) error {
 	f := newFlags()
@@ -39,6 +43,9 @@ func serve(ctx context.Context, env *setting.Env, args []string, demo bool) erro
 	// A client that closes our output must not kill us halfway through a write.
 	signal.Ignore(syscall.SIGPIPE)
 	a.reloadOnHangUp(ctx)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 
 	if a.transport == "stdio" {
 		if demo {

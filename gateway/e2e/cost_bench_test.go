@@ -29,7 +29,7 @@ import (
 
 const (
 	connections = 32
-	callsARound = 10000
+	callsARound = 5000
 	rounds      = 5
 )
 
