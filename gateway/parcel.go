@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"crypto/rand"
 	"encoding/json"
+	"slices"
+	"sync"
 
 	"github.com/mark3labs/mcp-go/server"
 )
@@ -38,17 +40,30 @@ func (p *parcel) Write(message []byte) (int, error) {
 	if !found {
 		return p.HTTPResponseWriter.Write(message)
 	}
-	whole := make([]byte, 0, len(message)+len(p.doc)*9/4)
-	whole = append(whole, head...)
-	for _, c := range p.doc { // compact JSON has nothing else to escape
-		if c == '"' || c == '\\' {
-			whole = append(whole, '\\')
-		}
-		whole = append(whole, c)
-	}
+	room := spareRoom.Get().(*[]byte)
+	defer spareRoom.Put(room)
+	whole := appendEscaped(append((*room)[:0], head...), p.doc)
 	if middle, tail, found := bytes.Cut(rest, structuredSlip); found {
 		whole, rest = append(append(whole, middle...), p.doc...), tail
 	}
-	_, err := p.HTTPResponseWriter.Write(append(whole, rest...))
+	*room = append(whole, rest...)
+	_, err := p.HTTPResponseWriter.Write(*room)
 	return len(message), err
+}
+
+var spareRoom = sync.Pool{New: func() any { return new([]byte) }}
+
+// appendEscaped appends compact JSON as the inside of a JSON string. It has
+// only quotes and backslashes to escape.
+func appendEscaped(to, doc []byte) []byte {
+	n := len(to)
+	to = slices.Grow(to, 2*len(doc))[:n+2*len(doc)]
+	for _, c := range doc {
+		if to[n] = '\\'; c == '"' || c == '\\' {
+			n++
+		}
+		to[n] = c
+		n++
+	}
+	return to[:n]
 }
