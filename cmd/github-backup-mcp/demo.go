@@ -48,7 +48,7 @@ func (a *app) startStandIns() error {
 		return err
 	}
 	a.cleanups = append(a.cleanups, func() { archives.Close() })
-	system := demo.New(demo.Sample(time.Now(), sizes), demo.Options{Username: up.ObservatoryUsername, JWTSecret: up.JWTSecret})
+	system := demo.New(demo.Sample(time.Now(), sizes), demo.Options{InternalSecret: up.InternalSecret, Username: up.ObservatoryUsername, JWTSecret: up.JWTSecret})
 	return errors.Join(
 		a.standIn(&up.BackendURL, system.Backend()),
 		a.standIn(&up.ObservatoryURL, system.Observatory()),

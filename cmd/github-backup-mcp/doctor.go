@@ -32,7 +32,7 @@ func doctor(ctx context.Context, env *setting.Env, args []string) error {
 	if err != nil {
 		c := &checkup{app: &app{settings: s}}
 		for line := range strings.Lines(err.Error()) {
-			c.judge("settings", errors.New(strings.TrimSpace(line)), "")
+			c.say("FAIL", "settings", strings.TrimSpace(line))
 		}
 		fmt.Println("\nThe gateway would not start. Mend the above, and run doctor again for the rest.")
 		return exitStatus(exitFailure)

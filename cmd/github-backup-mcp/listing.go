@@ -33,7 +33,7 @@ func readNode(d *json.Decoder, key string) (node, error) {
 	}
 	n := node{key: key, open: open}
 	for d.More() {
-		var name json.Token = ""
+		name := json.Token("")
 		if open == '{' {
 			name, _ = d.Token() // an error shows again at the value
 		}

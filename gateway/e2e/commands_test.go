@@ -129,6 +129,7 @@ func TestDoctor(t *testing.T) {
 		says   []string
 	}{
 		{[]string{"JWT_SECRET=" + wrong}, 1, []string{"FAIL  Observatory", "JWT_SECRET", "no    record_backup_fix"}},
+		{[]string{"INTERNAL_SECRET=" + wrong}, 0, []string{"warn  Backend      refuses INTERNAL_SECRET"}},
 		{[]string{"UPSTREAM_SIGNING_KEY=" + wrong}, 1, []string{"FAIL  sidecar", "same UPSTREAM_SIGNING_KEY", "no    extract_backup_file"}},
 		{[]string{"BACKEND_URL=" + services.Sidecar.URL + "/x"}, 1, []string{"FAIL  Backend", "no    list_backup_runs"}},
 		{[]string{"MCP_TRANSPORT=http", "MCP_AUTH_TOKEN="}, 1, []string{"FAIL  callers"}},

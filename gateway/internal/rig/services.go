@@ -36,7 +36,7 @@ func NewServices(t testing.TB, h *demo.History, o demo.Options) *Services {
 	if h == nil {
 		h = demo.Sample(time.Now(), Must(demo.WriteArchives(s.ArchiveDir))(t))
 	}
-	o.Username, o.JWTSecret = s.User, s.JWTSecret
+	o.InternalSecret, o.Username, o.JWTSecret = s.InternalSecret, s.User, s.JWTSecret
 	s.System = demo.New(h, o)
 	archives := Must(sidecar.New(sidecar.Config{ArchiveDir: s.ArchiveDir, StateDir: s.SidecarStateDir, SigningKey: s.SigningKey}))(t)
 	t.Cleanup(func() { archives.Close() })
