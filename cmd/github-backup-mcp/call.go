@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 
 	"github-backup-mcp/cmd/internal/setting"
@@ -35,6 +36,9 @@ func call(ctx context.Context, env *setting.Env, args []string) error {
 	}
 	defer a.close()
 
+	if *failOnRisk {
+		a.readHistory(ctx)
+	}
 	doc, failed := a.gw.Call(ctx, gateway.Stdio, name, arguments)
 	var result outline
 	if err := json.Unmarshal(doc, &result); err != nil {
@@ -55,6 +59,20 @@ func call(ctx context.Context, env *setting.Env, args []string) error {
 		return exitStatus(exitAtRisk)
 	}
 	return err
+}
+
+// readHistory audits until that gets no further. One call reads only part of a
+// long history, and under cron the next starts from nothing again.
+func (a *app) readHistory(ctx context.Context) {
+	var last outline
+	for range 20 {
+		var result outline
+		doc, failed := a.gw.Call(ctx, gateway.Stdio, auditTool, nil)
+		if failed || json.Unmarshal(doc, &result) != nil || result.Complete || slices.Equal(result.ChecksSkipped, last.ChecksSkipped) {
+			return
+		}
+		last = result
+	}
 }
 
 // toolCall reads TOOL [name=value ...]. Every value goes as text, which tools

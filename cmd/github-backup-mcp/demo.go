@@ -48,7 +48,9 @@ func (a *app) startStandIns() error {
 		return err
 	}
 	a.cleanups = append(a.cleanups, func() { archives.Close() })
-	system := demo.New(demo.Sample(time.Now(), sizes), demo.Options{InternalSecret: up.InternalSecret, Username: up.ObservatoryUsername, JWTSecret: up.JWTSecret})
+	// On the hour, so that a cursor from one `call --demo` fits the next one's sample.
+	sample := demo.Sample(time.Now().Truncate(time.Hour), sizes)
+	system := demo.New(sample, demo.Options{InternalSecret: up.InternalSecret, Username: up.ObservatoryUsername, JWTSecret: up.JWTSecret})
 	return errors.Join(
 		a.standIn(&up.BackendURL, system.Backend()),
 		a.standIn(&up.ObservatoryURL, system.Observatory()),

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github-backup-mcp/gateway/internal/rig"
 	"github-backup-mcp/upstream/demo"
@@ -72,6 +73,15 @@ func TestCommands(t *testing.T) {
 		wantIn(t, stdout+stderr, c.says...)
 		wantNotIn(t, stdout+stderr, demo.SampleToken(), "misplaced")
 	}
+}
+
+func TestCronAuditReadsALongHistory(t *testing.T) {
+	t.Parallel()
+	h := newHost(t, rig.NewServices(t, demo.Generate(time.Now(), 4000, 162, 1), demo.Options{}).Env()...)
+	once, _ := h.run(0, "call", "audit_backup_coverage")
+	wantIn(t, once, "NOT COMPLETE")
+	whole, _ := h.run(3, "call", "audit_backup_coverage", "--fail-on-risk") // no archive is there
+	wantNotIn(t, whole, "NOT COMPLETE")
 }
 
 func TestConfiguredSecretsAreRedacted(t *testing.T) {
