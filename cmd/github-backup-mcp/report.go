@@ -97,6 +97,3 @@ func (o *outline) writeNotices(b *strings.Builder) {
 		b.WriteString("\n" + strings.Join(notices, "\n") + "\n")
 	}
 }
-
-// indented puts margin before each line of text but the first.
-func indented(text, margin string) string { return strings.ReplaceAll(text, "\n", "\n"+margin) }

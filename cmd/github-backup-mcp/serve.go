@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -10,7 +11,6 @@ import (
 	"runtime/debug"
 	"syscall"
 
-	"github-backup-mcp/cmd/internal/probe"
 	"github-backup-mcp/cmd/internal/setting"
 	"github-backup-mcp/gateway"
 )
@@ -94,16 +94,22 @@ func (a *app) reloadOnHangUp(ctx context.Context) {
 	}()
 }
 
-// health is for a container's check, where there is no curl.
-func health(ctx context.Context, env *setting.Env, args []string) error {
-	f := newFlags()
-	listenFlags(f, env)
-	if err := f.alone(args); err != nil {
-		return err
+var errNoWayIn = errors.New("nobody could authenticate: set MCP_AUTH_TOKEN (say, to the output of `openssl rand -hex 32`), " +
+	"or run `" + program + " token mint --label NAME --role agent`, or set MCP_OIDC_ISSUER")
+
+// checkWayIn makes sure that a network transport could admit somebody.
+func (a *app) checkWayIn(ctx context.Context) error {
+	if a.demo || a.transport == "stdio" || a.http.Token != "" || a.http.OIDCIssuer != "" {
+		return nil
 	}
-	address := readAddress(env)
-	if err := env.Err(); err != nil {
+	tokens, err := a.store.Tokens(ctx)
+	switch {
+	case err != nil && a.store.Shared():
+		return nil // Redis may come up after us, and until then no token is admitted
+	case err != nil:
 		return err
+	case len(tokens) == 0:
+		return errNoWayIn
 	}
-	return probe.Health(ctx, address)
+	return nil
 }

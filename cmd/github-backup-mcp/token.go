@@ -42,11 +42,6 @@ func token(ctx context.Context, env *setting.Env, args []string) error {
 	return badUsage("write token mint --label L --role R, token list, or token revoke ID")
 }
 
-// is reports whether operands are the subcommand name and n more.
-func is(operands []string, name string, n int) bool {
-	return len(operands) == n+1 && operands[0] == name
-}
-
 func mintToken(ctx context.Context, store *state.State, where, label, roleName, expires string) error {
 	if label == "" || roleName == "" {
 		return badUsage("token mint needs --label, which names the holder, and --role: reader, agent or approver")
@@ -87,11 +82,4 @@ func listTokens(ctx context.Context, store *state.State, where string) error {
 	}
 	fmt.Print(table([]string{"id", "label", "role", "created", "expires", "last used"}, rows))
 	return nil
-}
-
-func when(t time.Time) string {
-	if t.IsZero() {
-		return "never"
-	}
-	return t.UTC().Format(time.RFC3339)
 }

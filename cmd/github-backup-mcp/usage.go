@@ -1,11 +1,5 @@
 package main
 
-import (
-	"errors"
-	"flag"
-	"io"
-)
-
 const usage = `github-backup-mcp lets AI agents watch, diagnose, verify and repair a GitHub backup
 system over MCP, without holding its credentials. To try it: github-backup-mcp demo
 
@@ -38,36 +32,3 @@ Each secret may be in a file instead, named by NAME_FILE.
 
 Exit status: 0 done, 1 failed, 2 bad command line, 3 the audit's verdict is not ok.
 `
-
-// flags is a flag set that prints nothing, and takes flags after operands too.
-type flags struct{ *flag.FlagSet }
-
-func newFlags() flags {
-	set := flag.NewFlagSet(program, flag.ContinueOnError)
-	set.SetOutput(io.Discard)
-	return flags{set}
-}
-
-// operands parses args and returns those that are not flags.
-func (f flags) operands(args []string) (operands []string, err error) {
-	for {
-		switch err := f.Parse(args); {
-		case errors.Is(err, flag.ErrHelp):
-			return nil, err
-		case err != nil:
-			return nil, usageError{err}
-		case f.NArg() == 0:
-			return operands, nil
-		}
-		operands, args = append(operands, f.Arg(0)), f.Args()[1:]
-	}
-}
-
-// alone parses args, all of which must be flags.
-func (f flags) alone(args []string) error {
-	operands, err := f.operands(args)
-	if len(operands) > 0 {
-		return badUsage("%q is not expected here; a command comes first, before any flag", operands[0])
-	}
-	return err
-}

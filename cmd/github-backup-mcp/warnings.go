@@ -1,8 +1,6 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"net"
 	"strings"
 
@@ -38,24 +36,4 @@ func (s *settings) warnings(env *setting.Env) (warnings []string) {
 	warn(network && s.http.Token != "" && len(s.http.Token) < 16,
 		"MCP_AUTH_TOKEN is short enough to guess. Make one with `openssl rand -hex 32`")
 	return warnings
-}
-
-var errNoWayIn = errors.New("nobody could authenticate: set MCP_AUTH_TOKEN (say, to the output of `openssl rand -hex 32`), " +
-	"or run `" + program + " token mint --label NAME --role agent`, or set MCP_OIDC_ISSUER")
-
-// checkWayIn makes sure that a network transport could admit somebody.
-func (a *app) checkWayIn(ctx context.Context) error {
-	if a.demo || a.transport == "stdio" || a.http.Token != "" || a.http.OIDCIssuer != "" {
-		return nil
-	}
-	tokens, err := a.store.Tokens(ctx)
-	switch {
-	case err != nil && a.store.Shared():
-		return nil // Redis may come up after us, and until then no token is admitted
-	case err != nil:
-		return err
-	case len(tokens) == 0:
-		return errNoWayIn
-	}
-	return nil
 }

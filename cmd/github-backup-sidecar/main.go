@@ -11,7 +11,6 @@ import (
 	"syscall"
 
 	"github-backup-mcp/cmd/internal/setting"
-	"github-backup-mcp/upstream/sidecar"
 )
 
 const program = "github-backup-sidecar"
@@ -87,19 +86,6 @@ func fail(code int, err error) int {
 	}
 	fmt.Fprintf(os.Stderr, "%s: %v\n", program, err)
 	return code
-}
-
-func claim(ctx context.Context) int {
-	var env setting.Env
-	dir := stateDir(&env)
-	if err := env.Err(); err != nil {
-		return fail(exitClaimFailure, err)
-	}
-	claimed, err := sidecar.Claim(ctx, dir, os.Stdout)
-	if err == nil && claimed == 0 {
-		return exitFailure
-	}
-	return fail(exitClaimFailure, err)
 }
 
 func stateDir(env *setting.Env) string {

@@ -1,18 +1,14 @@
 package archive
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"slices"
 	"strings"
-	"syscall"
-	"time"
 	"unicode/utf8"
 
 	"github-backup-mcp/openapi"
@@ -24,13 +20,6 @@ const (
 	formatBundle = "bundle"
 	formatTar    = "tar.gz"
 	maxNameBytes = 255 // of a file, on the usual file systems
-
-	// A damaged file is at rest once nothing has been written to it for
-	// restTime, or for stallTime if the worker's clone still stands beside it.
-	restTime  = 2 * time.Second
-	stallTime = time.Minute
-	// A clone untouched for longer than this was left by a run that died.
-	cloneTime = time.Hour
 )
 
 // A Folder is the path of the folder of archives. It is opened for each use,
@@ -144,115 +133,4 @@ func describe(name string, info fs.FileInfo) openapi.Archive {
 		ModifiedAt: info.ModTime().UTC(),
 		Version:    hex.EncodeToString(sum[:12]),
 	}
-}
-
-// A file is an open archive, as it was when opened.
-type file struct {
-	openapi.Archive
-	*os.File
-	Name string // that of the archive; the os.File's is a path of this host
-}
-
-func (d Folder) open(t Target) (*file, error) {
-	if formatOf(t.Name) == "" {
-		return nil, refusal.Invalid.New("an archive's name ends in .bundle or .tar.gz and has no slash; look the repository up to get it")
-	}
-	f, info, err := d.openRegular(t.Name)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && t.Version != "":
-		return nil, errChanging(t.Name)
-	case errors.Is(err, fs.ErrNotExist) || errors.Is(err, errNotRegular):
-		return nil, refusal.NotFound.Wrap(err, "there is no archive called %q; look the repository up again", t.Name)
-	case errors.Is(err, fs.ErrPermission):
-		return nil, refusal.NotConfigured.Wrap(err, "the sidecar's user may not read %s; check the file's permissions", t.Name)
-	case err != nil:
-		return nil, err
-	}
-	a := describe(t.Name, info)
-	if t.Version != "" && t.Version != a.Version {
-		f.Close()
-		return nil, errChanging(t.Name)
-	}
-	return &file{a, f, a.Name}, nil
-}
-
-var errNotRegular = errors.New("not a regular file inside the archive folder")
-
-// openRegular opens a regular file without leaving the folder.
-func (d Folder) openRegular(name string) (*os.File, fs.FileInfo, error) {
-	root, err := os.OpenRoot(string(d))
-	if err != nil {
-		return nil, nil, errFolder(err)
-	}
-	defer root.Close()
-	// Without O_NONBLOCK, opening a FIFO would wait for a writer.
-	f, err := root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		// Package os has no sentinel for a link that leads out of the root.
-		if info, statErr := root.Lstat(name); statErr == nil && !info.Mode().IsRegular() {
-			err = errNotRegular
-		}
-		return nil, nil, err
-	}
-	info, err := f.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		f.Close()
-		return nil, nil, errors.Join(err, errNotRegular)
-	}
-	return f, info, nil
-}
-
-// reader reads the file from its start, until ctx ends.
-func (f *file) reader(ctx context.Context) io.Reader {
-	section := io.NewSectionReader(f, 0, f.SizeBytes)
-	return readerFunc(func(p []byte) (int, error) {
-		if err := ctx.Err(); err != nil {
-			return 0, err
-		}
-		return section.Read(p)
-	})
-}
-
-type readerFunc func([]byte) (int, error)
-
-func (read readerFunc) Read(p []byte) (int, error) { return read(p) }
-
-// changed reports whether the name no longer leads to this version.
-func (d Folder) changed(a openapi.Archive) bool {
-	f, err := d.open(Target{a.Name, a.Version})
-	if err == nil {
-		f.Close()
-	}
-	return err != nil
-}
-
-// stillWriting reports whether a file that looks damaged is only unfinished.
-// It watches a fresh one until it changes or has come to rest.
-func (d Folder) stillWriting(ctx context.Context, a openapi.Archive) bool {
-	age := time.Since(a.ModifiedAt).Abs()
-	if _, cloned := d.cloneAge(stemOf(a)); cloned && age < stallTime {
-		return true
-	}
-	const step = 50 * time.Millisecond
-	for ; age < restTime && ctx.Err() == nil; age += step {
-		time.Sleep(step)
-		if d.changed(a) {
-			return true
-		}
-	}
-	return false
-}
-
-// cloneAge finds the folder in which the worker clones the repository called
-// name, and returns the time since it last changed.
-func (d Folder) cloneAge(name string) (age time.Duration, found bool) {
-	entries, _ := os.ReadDir(string(d)) // the clone is only a hint
-	for _, e := range entries {
-		if e.IsDir() && e.Name() != ".git" && strings.EqualFold(e.Name(), name) {
-			if info, err := e.Info(); err == nil {
-				return time.Since(info.ModTime()), true
-			}
-		}
-	}
-	return 0, false
 }

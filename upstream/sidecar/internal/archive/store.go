@@ -245,10 +245,6 @@ func (s *Store) attempt(ctx context.Context, t Target, work func(context.Context
 	return errors.Join(err, s.scratch.drop(f.Name))
 }
 
-func errChanging(name string) error {
-	return refusal.Changing.New("%s is being rewritten, or was since it was looked up; start again when the backup run has ended", name)
-}
-
 func errDamaged(name, how string, cause error) error {
 	return refusal.Damaged.Wrap(cause, "%s is damaged: %s; back the repository up again", name, how)
 }

@@ -3,7 +3,6 @@ package archive
 import (
 	"archive/tar"
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/sha256"
@@ -12,8 +11,6 @@ import (
 	"hash/crc32"
 	"io"
 	"io/fs"
-	"slices"
-	"strings"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -148,100 +145,4 @@ func (s *Store) walkMembers(stream *gunzip, visit visitor) error {
 			return err
 		}
 	}
-}
-
-// gunzip reads a series of gzip streams. Unlike gzip.Reader, it allows the
-// zeros with which bsdtar pads what it writes to a pipe.
-type gunzip struct {
-	source   *bufio.Reader
-	most     int64
-	unpacked int64
-	ended    bool // a read went past the end
-
-	gzip     gzip.Reader
-	inStream bool
-	err      error
-}
-
-func (g *gunzip) Read(p []byte) (n int, err error) {
-	for n == 0 && len(p) > 0 && g.err == nil {
-		if !g.inStream {
-			g.err = g.nextStream()
-		} else if n, g.err = g.gzip.Read(p); errors.Is(g.err, io.EOF) {
-			g.inStream, g.err = false, nil
-		}
-	}
-	if g.unpacked += int64(n); g.unpacked > g.most {
-		g.err = g.errTooLarge()
-	}
-	g.ended = errors.Is(g.err, io.EOF)
-	return n, g.err
-}
-
-func (g *gunzip) nextStream() error {
-	next, err := g.source.Peek(1)
-	if err != nil {
-		return err
-	}
-	if next[0] == 0 && g.unpacked > 0 {
-		if err := skipPadding(g.source); err != nil {
-			return err
-		}
-		return io.EOF
-	}
-	g.inStream = true
-	err = g.gzip.Reset(g.source)
-	g.gzip.Multistream(false)
-	return err
-}
-
-func (g *gunzip) errTooLarge() error {
-	return refusal.TooLarge.New("the archive unpacks to more than %d GiB, which is the limit; check it on its host", g.most>>30)
-}
-
-// skipPadding reads r to its end, and wants only zeros.
-func skipPadding(r io.Reader) error {
-	buf := make([]byte, 16<<10)
-	for {
-		n, err := r.Read(buf)
-		switch {
-		case err != nil && err != io.EOF:
-			return err
-		case bytes.Count(buf[:n], []byte{0}) != n:
-			return errTrailing
-		case err == io.EOF:
-			return nil
-		}
-	}
-}
-
-// dropTopFolder makes paths start at the repository's root. A folder that holds
-// everything is a wrapper only if it is named after the repository: a lone src/
-// is part of it.
-func (x *index) dropTopFolder() {
-	if len(x.entries) == 0 {
-		return
-	}
-	top, _, _ := strings.Cut(x.entries[len(x.entries)-1].path(), "/")
-	// The tar of macOS puts a folder's attributes before it, in ._name.
-	isWrapper := func(e entry) bool { return e.path() == top && e.kind == kindDirectory || e.path() == "._"+top }
-	isOutside := func(e entry) bool { return !strings.HasPrefix(e.text, top+"/") && !isWrapper(e) }
-	if !namedAfter(top, stemOf(x.archive)) || slices.ContainsFunc(x.entries, isOutside) {
-		return
-	}
-	x.topFolder, x.entries = top, slices.DeleteFunc(x.entries, isWrapper)
-	for i := range x.entries {
-		x.entries[i].text = x.entries[i].text[len(top)+1:]
-	}
-}
-
-// namedAfter reports whether folder is name, owner__name or owner-name, perhaps
-// with a hyphen and a revision after it as in GitHub's own downloads.
-func namedAfter(folder, stem string) bool {
-	folder, stem = strings.ToLower(folder)+"-", strings.ToLower(stem)+"-"
-	names := []string{stem}
-	if owner, name, ok := strings.Cut(stem, "__"); ok {
-		names = append(names, name, owner+"-"+name)
-	}
-	return slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(folder, name) })
 }

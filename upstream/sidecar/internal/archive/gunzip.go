@@ -1,0 +1,77 @@
+package archive
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+
+	"github.com/klauspost/compress/gzip"
+
+	"github-backup-mcp/upstream/sidecar/internal/refusal"
+)
+
+// gunzip reads a series of gzip streams. Unlike gzip.Reader, it allows the
+// zeros with which bsdtar pads what it writes to a pipe.
+type gunzip struct {
+	source   *bufio.Reader
+	most     int64
+	unpacked int64
+	ended    bool // a read went past the end
+
+	gzip     gzip.Reader
+	inStream bool
+	err      error
+}
+
+func (g *gunzip) Read(p []byte) (n int, err error) {
+	for n == 0 && len(p) > 0 && g.err == nil {
+		if !g.inStream {
+			g.err = g.nextStream()
+		} else if n, g.err = g.gzip.Read(p); errors.Is(g.err, io.EOF) {
+			g.inStream, g.err = false, nil
+		}
+	}
+	if g.unpacked += int64(n); g.unpacked > g.most {
+		g.err = g.errTooLarge()
+	}
+	g.ended = errors.Is(g.err, io.EOF)
+	return n, g.err
+}
+
+func (g *gunzip) nextStream() error {
+	next, err := g.source.Peek(1)
+	if err != nil {
+		return err
+	}
+	if next[0] == 0 && g.unpacked > 0 {
+		if err := skipPadding(g.source); err != nil {
+			return err
+		}
+		return io.EOF
+	}
+	g.inStream = true
+	err = g.gzip.Reset(g.source)
+	g.gzip.Multistream(false)
+	return err
+}
+
+func (g *gunzip) errTooLarge() error {
+	return refusal.TooLarge.New("the archive unpacks to more than %d GiB, which is the limit; check it on its host", g.most>>30)
+}
+
+// skipPadding reads r to its end, and wants only zeros.
+func skipPadding(r io.Reader) error {
+	buf := make([]byte, 16<<10)
+	for {
+		n, err := r.Read(buf)
+		switch {
+		case err != nil && err != io.EOF:
+			return err
+		case bytes.Count(buf[:n], []byte{0}) != n:
+			return errTrailing
+		case err == io.EOF:
+			return nil
+		}
+	}
+}
