@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github-backup-mcp/openapi"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 const bundle = "acme__api.bundle"

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github-backup-mcp/openapi"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 func flip(data []byte, at int) []byte {

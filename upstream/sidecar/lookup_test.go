@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github-backup-mcp/openapi"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 func TestLookupOrder(t *testing.T) {

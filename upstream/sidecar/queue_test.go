@@ -15,7 +15,7 @@ import (
 
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 func runOf(target string) string {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 func TestSeenIDsWithoutADisk(t *testing.T) {

@@ -14,7 +14,7 @@ import (
 
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 // A rig is a sidecar on a socket, with a client.

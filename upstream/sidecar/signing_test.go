@@ -19,7 +19,7 @@ import (
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/internal/assertion"
 	"github-backup-mcp/upstream/sidecar"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 func TestOnlyHealthIsPublic(t *testing.T) {

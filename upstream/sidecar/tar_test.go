@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github-backup-mcp/openapi"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 var (

@@ -11,7 +11,7 @@ import (
 
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 // wantRepos compares the pool, and the disk, with a list of archives' names.

@@ -21,7 +21,7 @@ import (
 
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 // Package sidecar tests the routes. Here is what needs smaller limits or a fake clock.

@@ -10,7 +10,7 @@ import (
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/host"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 func TestQueueIsBounded(t *testing.T) {

@@ -1,11 +1,14 @@
 //go:build unix
 
-package main
+// Package e2e tests the built sidecar, as its operators run it.
+package e2e
 
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -18,7 +21,12 @@ import (
 	"testing"
 
 	"github-backup-mcp/openapi"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
+)
+
+const (
+	program = "github-backup-sidecar"
+	source  = "../../../cmd/" + program
 )
 
 var binary string
@@ -30,7 +38,7 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	binary = filepath.Join(dir, program)
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-X main.version=1.2.3", "-o", binary, ".").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-X main.version=1.2.3", "-o", binary, source).CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v: %s", err, out))
 	}
 	m.Run()
@@ -133,7 +141,13 @@ func portOf(t *testing.T, address string) []string {
 	return []string{"SIDECAR_PORT=" + u.Port()}
 }
 
+func lookAt(dir string) error {
+	return filepath.Walk(dir, func(_ string, _ fs.FileInfo, err error) error { return err })
+}
+
 func TestCommandLine(t *testing.T) {
+	// Nothing here imports the program, so only a look at its files tells go test's cache of a change.
+	st.Check(t, errors.Join(lookAt("../../../cmd"), lookAt("..")))
 	s := newSite(t, "")
 	s.run(t, nil, "version").want(t, 0, "github-backup-sidecar 1.2.3\n")
 	s.run(t, nil, "claim", "--help").want(t, 0, "Usage:", "BACKUP_ARCHIVE_PATH")

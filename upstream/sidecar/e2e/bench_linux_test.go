@@ -1,4 +1,4 @@
-package main
+package e2e
 
 import (
 	"archive/tar"
@@ -19,7 +19,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github-backup-mcp/openapi"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 // BenchmarkArchive runs the built binary beside sha256sum and tar. The goals:

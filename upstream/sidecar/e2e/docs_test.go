@@ -1,6 +1,6 @@
 //go:build unix
 
-package main
+package e2e
 
 import (
 	"os"
@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github-backup-mcp/openapi"
-	st "github-backup-mcp/upstream/sidecar/sidecartest"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
 )
 
 // recipe returns the text of docs/sidecar.md from start to the end of its code block.
