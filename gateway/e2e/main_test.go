@@ -14,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -54,7 +55,16 @@ type host struct {
 	env   []string
 }
 
+// watchSources makes a change to the program void go test's cached result, which
+// rests only on the files that a running test has looked at.
+var watchSources = sync.OnceValue(func() error {
+	return filepath.Walk("../../cmd", func(_ string, _ os.FileInfo, err error) error { return err })
+})
+
 func newHost(t testing.TB, env ...string) *host {
+	if err := watchSources(); err != nil {
+		t.Fatal(err)
+	}
 	h := &host{t: t, home: t.TempDir(), token: rand.Text()}
 	h.env = append([]string{"HOME=" + h.home, "TMPDIR=" + h.home, "PATH=" + os.Getenv("PATH"), "MCP_AUTH_TOKEN=" + h.token}, env...)
 	return h
