@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -28,9 +29,6 @@ type app struct {
 // open wires an app, which must be closed. It makes no request. With quiet,
 // the log holds only errors unless LOG_LEVEL asks for more.
 func open(env *setting.Env, s *settings, quiet bool) (_ *app, err error) {
-	if err := env.Err(); err != nil {
-		return nil, err
-	}
 	if quiet && env.String("LOG_LEVEL", "") == "" {
 		s.logLevel = slog.LevelError
 	}
@@ -47,19 +45,16 @@ func open(env *setting.Env, s *settings, quiet bool) (_ *app, err error) {
 		}
 	}
 
-	s.state.Log = a.log
-	if a.store, err = state.Open(s.state); err != nil {
-		return nil, err
-	}
-	a.cleanups = append(a.cleanups, func() {
-		if err := a.store.Close(); err != nil {
-			a.log.Error("the audit trail may lack its last entries", "error", err)
+	s.state.Log, s.upstream.Log = a.log, a.log
+	var storeErr, upstreamErr error
+	if a.store, storeErr = openState(s.state); storeErr == nil {
+		a.cleanups = append(a.cleanups, a.closeStore)
+		if a.store.Shared() {
+			s.upstream.Shared = a.store.Spend
 		}
-	})
-	if s.upstream.Log = a.log; a.store.Shared() {
-		s.upstream.Shared = a.store.Spend
 	}
-	if a.clients, err = upstream.New(s.upstream); err != nil {
+	a.clients, upstreamErr = upstream.New(s.upstream)
+	if err := errors.Join(env.Err(), storeErr, upstreamErr); err != nil {
 		return nil, err
 	}
 	s.gateway.Upstream, s.gateway.State, s.gateway.Secrets, s.gateway.Log = a.clients, a.store, s.secrets, a.log
@@ -71,6 +66,12 @@ func open(env *setting.Env, s *settings, quiet bool) (_ *app, err error) {
 func (a *app) close() {
 	for _, cleanup := range slices.Backward(a.cleanups) {
 		cleanup()
+	}
+}
+
+func (a *app) closeStore() {
+	if err := a.store.Close(); err != nil {
+		a.log.Error("the audit trail may lack its last entries", "error", err)
 	}
 }
 
@@ -94,8 +95,17 @@ func openStore(env *setting.Env, demo bool) (store *state.State, where string, e
 		return nil, "", err
 	}
 	config.Operator = operator().ID
-	store, err = state.Open(config)
+	store, err = openState(config)
 	return store, placeOf(config), err
+}
+
+// openState names the one setting that readState leaves unchecked.
+func openState(c state.Config) (*state.State, error) {
+	store, err := state.Open(c)
+	if err != nil {
+		return nil, fmt.Errorf("MCP_REDIS_URL: %w", err)
+	}
+	return store, nil
 }
 
 func placeOf(c state.Config) string {

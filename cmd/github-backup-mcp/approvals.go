@@ -36,7 +36,7 @@ func approvals(ctx context.Context, env *setting.Env, args []string) error {
 		return listApprovals(ctx, store, where)
 	case is(operands, "show", 1):
 		a, err = store.Approval(ctx, operands[1])
-	case is(operands, "approve", 1):
+	case is(operands, "approve", 1) && *reason == "": // with one, deny may have been meant
 		a, err = store.Decide(ctx, operands[1], operator(), true, "")
 	case is(operands, "deny", 1) && strings.TrimSpace(*reason) != "":
 		// Whichever of the server's secrets can be read here is kept out of the store.

@@ -13,11 +13,15 @@ import (
 	"github-backup-mcp/gateway"
 )
 
-const auditTool = "audit_backup_coverage"
+const (
+	auditTool    = "audit_backup_coverage"
+	argumentHint = "; write a tool's arguments as name=value, with no dashes"
+)
 
 // call makes one call through the whole pipeline, as a client on stdio would.
 func call(ctx context.Context, env *setting.Env, args []string) error {
 	f := newFlags()
+	f.hint = argumentHint
 	asJSON, demo, failOnRisk := f.Bool("json", false, ""), f.Bool("demo", false, ""), f.Bool("fail-on-risk", false, "")
 	operands, err := f.operands(args)
 	if err != nil {

@@ -81,7 +81,12 @@ func clientConfig(env *setting.Env, args []string) error {
 // localGateway is this program with the present settings, which must be good.
 func localGateway(env *setting.Env) (g clients.Gateway, warnings []string, err error) {
 	env.Set("MCP_TRANSPORT", "stdio")
-	warnings = readSettings(env, false).warnings(env)
+	a, err := open(env, readSettings(env, false), true)
+	if err != nil {
+		return g, nil, err
+	}
+	defer a.close()
+	warnings = a.warnings(env)
 
 	g.Settings = map[string]string{}
 	for _, name := range plainSettings {
@@ -95,7 +100,7 @@ func localGateway(env *setting.Env) (g clients.Gateway, warnings []string, err e
 	}
 	for _, name := range paths {
 		// The client starts us in a directory of its own choosing.
-		if typed := env.String(name, ""); typed != "" {
+		if typed := env.Path(name); typed != "" {
 			if g.Settings[name], err = filepath.Abs(typed); err != nil {
 				env.Fail(name, "%v", err)
 			}

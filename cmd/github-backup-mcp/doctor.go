@@ -1,9 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"time"
 
@@ -40,24 +42,25 @@ func doctor(ctx context.Context, env *setting.Env, args []string) error {
 	defer a.close()
 
 	c := &checkup{app: a}
-	c.ourselves(ctx, env)
+	store := c.ourselves(ctx, env)
 	backend := c.backend(ctx)
 	search, fixes, mail := c.observatory(ctx)
-	archives, queue := c.sidecar(ctx)
+	archives, queue := c.sidecar(ctx, backend)
 	if a.gateway.ReadOnly {
 		off := errors.New("MCP_READ_ONLY is on")
 		fixes, mail, queue = off, off, off
 	}
 
 	fmt.Println("\nTools")
-	c.tools(nil, "get_system_health", "get_recent_activity")
+	c.tools(nil, "get_system_health")
+	c.tools(store, "get_recent_activity")
 	c.tools(backend, "get_dashboard_summary", "get_backup_metrics", "list_tracked_repositories", "list_backup_runs",
 		"get_backup_run_details", "get_execution_logs", "diagnose_backup_failure", "get_repository_history", auditTool)
 	c.tools(search, "search_backup_knowledge")
 	c.tools(archives, "verify_archive_integrity", "inspect_archive_contents", "extract_backup_file")
-	c.tools(queue, "trigger_backup_run")
-	c.tools(fixes, "record_backup_fix")
-	c.tools(mail, "send_backup_report")
+	c.tools(cmp.Or(queue, store), "trigger_backup_run")
+	c.tools(cmp.Or(fixes, store), "record_backup_fix")
+	c.tools(cmp.Or(mail, store), "send_backup_report")
 	if c.faults > 0 {
 		fmt.Printf("\n%d fault(s) to mend.\n", c.faults)
 		return exitStatus(exitFailure)
@@ -80,7 +83,7 @@ func (c *checkup) judge(subject string, err error, good string) error {
 	c.faults++
 	text := err.Error()
 	// The operator may see the cause, which callers may not.
-	if e, ok := errors.AsType[*upstream.Error](err); ok && e.Unwrap() != nil {
+	if e, ok := errors.AsType[*upstream.Error](err); ok && e.Unwrap() != nil && !strings.Contains(text, e.Unwrap().Error()) {
 		text += fmt.Sprintf(" (%v)", e.Unwrap())
 	}
 	c.say("FAIL", subject, text)
@@ -102,7 +105,8 @@ func (c *checkup) tools(lack error, names ...string) {
 	}
 }
 
-func (c *checkup) ourselves(ctx context.Context, env *setting.Env) {
+// ourselves checks the gateway's own parts, and returns the store's fault.
+func (c *checkup) ourselves(ctx context.Context, env *setting.Env) (store error) {
 	c.say("ok", "settings", "the transport is "+c.transport)
 	for _, warning := range c.warnings(env) {
 		c.say("warn", "settings", warning)
@@ -110,7 +114,7 @@ func (c *checkup) ourselves(ctx context.Context, env *setting.Env) {
 	if c.policyFile != "" {
 		c.say("ok", "policy", fmt.Sprintf("%s has %d rule(s)", c.policyFile, len(c.rules.Describe())))
 	}
-	if c.judge("state", c.store.Check(ctx), "kept in "+placeOf(c.state)) == nil {
+	if store = c.judge("state", c.store.Check(ctx), "kept in "+placeOf(c.state)); store == nil {
 		for _, warning := range c.store.Warnings(ctx) {
 			c.say("warn", "state", warning)
 		}
@@ -121,6 +125,7 @@ func (c *checkup) ourselves(ctx context.Context, env *setting.Env) {
 	if c.http.OIDCIssuer != "" {
 		_ = c.judge("OIDC", c.http.CheckOIDC(ctx), "the provider's keys can be read")
 	}
+	return store
 }
 
 // backend probes by the log, since a read of runs or stats closes stale runs.
@@ -129,6 +134,9 @@ func (c *checkup) backend(ctx context.Context) error {
 	defer cancel()
 	log := c.clients.Backend.Logs(1, 0, "")
 	_, err := log.Next(ctx)
+	if unauthorized(err) {
+		err = errors.New("it refuses the gateway's credentials; check that BACKEND_URL leads to the Backend, and give both the same INTERNAL_SECRET")
+	}
 	if c.judge("Backend", err, fmt.Sprintf("%s reads its database, which has %d log lines", c.upstream.BackendURL, log.Total)) != nil || c.upstream.InternalSecret == "" {
 		return err
 	}
@@ -159,29 +167,36 @@ func (c *checkup) observatory(ctx context.Context) (search, fixes, mail error) {
 		return err, err, err
 	}
 	_, err := o.Search(ctx, openapi.SearchRequest{Query: program + " doctor", Limit: 1})
-	switch upstream.CodeOf(err) {
-	case upstream.Unsupported:
+	switch {
+	case statusOf(err) == http.StatusMethodNotAllowed: // any Observatory says 404 to a route that it lacks
+		err = errors.New("it answers as the Backend does; give OBSERVATORY_URL the Observatory's own address")
+	case upstream.CodeOf(err) == upstream.Unsupported:
 		c.say("warn", "Observatory", "is of the generation without search and mail, where only a write would prove JWT_SECRET right")
 		err = errors.New("upgrade the Observatory to a release from after June 2026")
 		return err, nil, err
-	case upstream.Rejected:
-		err = fmt.Errorf("it refuses the gateway's credentials; give OBSERVATORY_USERNAME, and JWT_SECRET or OBSERVATORY_PASSWORD, the values that the Observatory has (%s)", err.Error())
+	case unauthorized(err):
+		err = errors.New("it refuses the gateway's credentials; give OBSERVATORY_USERNAME, and JWT_SECRET or OBSERVATORY_PASSWORD, the values that the Observatory has")
 	}
 	err = c.judge("Observatory", err, "accepts the credentials, and searches; its mail server cannot be checked without sending")
 	return err, err, err
 }
 
-func (c *checkup) sidecar(ctx context.Context) (archives, queue error) {
+var errNoSidecar = errors.New("run github-backup-sidecar beside the archives, and set SIDECAR_URL and the same UPSTREAM_SIGNING_KEY on both")
+
+func (c *checkup) sidecar(ctx context.Context, backend error) (archives, queue error) {
+	if c.upstream.SidecarURL == "" && backend != nil {
+		c.say("warn", "sidecar", "none is set, and the Backend could not be asked whether it serves archives")
+		return errNoSidecar, errNoSidecar
+	}
 	ctx, cancel := context.WithTimeout(ctx, upstream.Deadline)
 	defer cancel()
 	files, err := c.clients.Sidecar.Archives(ctx)
-	switch code := upstream.CodeOf(err); {
-	case code != "" && c.upstream.SidecarURL == "":
+	switch {
+	case c.upstream.SidecarURL == "" && upstream.CodeOf(err) == upstream.Unsupported:
 		c.say("warn", "sidecar", "none is set, and the Backend does not serve archives")
-		err = errors.New("run github-backup-sidecar beside the archives, and set SIDECAR_URL and the same UPSTREAM_SIGNING_KEY on both")
-		return err, err
-	case code == upstream.Rejected:
-		err = fmt.Errorf("it refuses the gateway's signature; give both the same UPSTREAM_SIGNING_KEY, and compare their clocks (%s)", err.Error())
+		return errNoSidecar, errNoSidecar
+	case unauthorized(err):
+		err = errors.New("it refuses the gateway's signature; give both the same UPSTREAM_SIGNING_KEY, or neither one and the same INTERNAL_SECRET, and compare their clocks")
 	}
 	if c.judge("sidecar", err, fmt.Sprintf("accepts our signature, and serves %d archives", len(files))) != nil {
 		return err, err
@@ -196,4 +211,16 @@ func (c *checkup) sidecar(ctx context.Context) (archives, queue error) {
 		c.say("ok", "run queue", fmt.Sprintf("was last polled %s ago", time.Since(*requests.LastPolledAt).Round(time.Second)))
 	}
 	return nil, nil
+}
+
+// statusOf returns the status of the answer behind err, or 0.
+func statusOf(err error) int {
+	if e, ok := errors.AsType[*upstream.Error](err); ok {
+		return e.Status
+	}
+	return 0
+}
+
+func unauthorized(err error) bool {
+	return statusOf(err) == http.StatusUnauthorized || statusOf(err) == http.StatusForbidden
 }

@@ -7,12 +7,15 @@ import (
 )
 
 // flags is a flag set that prints nothing, and takes flags after operands too.
-type flags struct{ *flag.FlagSet }
+type flags struct {
+	*flag.FlagSet
+	hint string // follows the error for a bad flag
+}
 
 func newFlags() flags {
 	set := flag.NewFlagSet(program, flag.ContinueOnError)
 	set.SetOutput(io.Discard)
-	return flags{set}
+	return flags{FlagSet: set}
 }
 
 // operands parses args and returns those that are not flags.
@@ -22,7 +25,7 @@ func (f flags) operands(args []string) (operands []string, err error) {
 		case errors.Is(err, flag.ErrHelp):
 			return nil, err
 		case err != nil:
-			return nil, usageError{err}
+			return nil, badUsage("%v%s", err, f.hint)
 		case f.NArg() == 0:
 			return operands, nil
 		}

@@ -42,6 +42,8 @@ func run(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills at once
+	// A reader that leaves must not kill us halfway through a write, or before the audit trail is flushed.
+	signal.Ignore(syscall.SIGPIPE)
 
 	env := new(setting.Env)
 	err := dispatch(ctx, env, args)
@@ -54,6 +56,8 @@ func run(args []string) int {
 	case errors.Is(err, flag.ErrHelp):
 		fmt.Print(usage)
 		return 0
+	case errors.Is(err, syscall.EPIPE) && errors.As(err, new(*os.PathError)): // as under `| head`
+		return exitFailure
 	}
 	// An error may quote what was typed in the wrong place.
 	message, _ := redact.New(env.Secrets()).String(err.Error())

@@ -15,12 +15,13 @@ import (
 
 func policyCommand(ctx context.Context, env *setting.Env, args []string) error {
 	f := newFlags()
+	f.hint = argumentHint
 	demo, caller, role := f.Bool("demo", false, ""), f.String("caller", "env", ""), f.String("role", "", "")
 	operands, err := f.operands(args)
 	switch {
 	case err != nil:
 		return err
-	case is(operands, "check", 1):
+	case is(operands, "check", 1) && strings.TrimSpace(operands[1]) != "": // an unset $FILE must not pass
 		env.Set("MCP_POLICY_FILE", operands[1])
 	case !is(operands, "check", 0) && (len(operands) == 0 || operands[0] != "explain"):
 		return badUsage("write policy check [FILE], or policy explain TOOL --caller C [name=value ...]")
@@ -82,8 +83,10 @@ func (a *app) callerNamed(ctx context.Context, id, role string) (c policy.Caller
 	case !fixed && !strings.HasPrefix(id, "token:") && !strings.HasPrefix(id, "oidc:"):
 		return c, false, badUsage("--caller: %q is not token:LABEL, oidc:SUBJECT, env or stdio", id)
 	case role != "":
-		c.Role, err = policy.ParseRole(role)
-		return c, false, err
+		if c.Role, err = policy.ParseRole(role); err != nil {
+			return c, false, badUsage("--role: %v", err)
+		}
+		return c, false, nil
 	case fixed:
 		return c, false, nil
 	}

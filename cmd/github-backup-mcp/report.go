@@ -12,12 +12,13 @@ import (
 
 // outline is the part of a result that is worded, not just listed.
 type outline struct {
-	Error      struct{ Code, Message string }
-	Complete   bool
-	Stale      bool
-	Warnings   []string
-	NextCursor string `json:"next_cursor"`
-	Approval   *struct{ ID, Token, Mode, URL, Preview string }
+	Error       struct{ Code, Message string }
+	Complete    bool
+	Stale       bool
+	Assumptions []string
+	Warnings    []string
+	NextCursor  string `json:"next_cursor"`
+	Approval    *struct{ ID, Token, Mode, URL, Preview string }
 
 	Verdict, Summary    string
 	RepositoriesChecked int      `json:"repositories_checked"`
@@ -86,6 +87,9 @@ func (o *outline) writeNotices(b *strings.Builder) {
 	}
 	if !o.Complete {
 		notices = append(notices, "This result is NOT COMPLETE.")
+	}
+	for _, assumption := range o.Assumptions {
+		notices = append(notices, "Assumed: "+indented(assumption, "  "))
 	}
 	for _, warning := range o.Warnings {
 		notices = append(notices, "Warning: "+indented(warning, "  "))

@@ -20,6 +20,7 @@ const gcPercent = 200
 
 func serve(ctx context.Context, env *setting.Env, args []string, demo bool) error {
 	f := newFlags()
+	f.hint = "; the server takes --transport, --host and --port, and any other command comes before its flags"
 	listenFlags(f, env)
 	if err := f.alone(args); err != nil {
 		return err
@@ -40,8 +41,6 @@ func serve(ctx context.Context, env *setting.Env, args []string, demo bool) erro
 	for _, warning := range a.warnings(env) {
 		a.log.Warn(warning)
 	}
-	// A client that closes our output must not kill us halfway through a write.
-	signal.Ignore(syscall.SIGPIPE)
 	a.reloadOnHangUp(ctx)
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(gcPercent)

@@ -41,7 +41,7 @@ func readSettings(env *setting.Env, demo bool) *settings {
 		demo:       demo,
 		transport:  strings.ToLower(env.String("MCP_TRANSPORT", "stdio")),
 		address:    readAddress(env),
-		policyFile: env.String("MCP_POLICY_FILE", ""),
+		policyFile: env.Path("MCP_POLICY_FILE"),
 		logLevel:   env.LogLevel(),
 		upstream:   readUpstream(env),
 		state:      readState(env, demo),
@@ -99,7 +99,7 @@ func readUpstream(env *setting.Env) upstream.Config {
 		MaxStale:            env.Duration("MCP_MAX_STALE", 10*time.Minute, 0),
 		RateLimit:           env.Int("BACKEND_RATE_LIMIT", 90, 0, 1e9),
 	}
-	if file := env.String("UPSTREAM_CA_FILE", ""); file != "" {
+	if file := env.Path("UPSTREAM_CA_FILE"); file != "" {
 		system, _ := x509.SystemCertPool() // without one, the file alone is trusted
 		c.RootCAs = cmp.Or(system, x509.NewCertPool())
 		if pem, err := setting.ReadText(file); err != nil {
@@ -121,7 +121,7 @@ func readState(env *setting.Env, demo bool) state.Config {
 	if demo {
 		// The demo prints an approver's token, which must open nothing real.
 		cache, _ := os.UserCacheDir() // with no home, there is no Dir either
-		base := env.String("MCP_STATE_DIR", "")
+		base := env.Path("MCP_STATE_DIR")
 		if base == "" && cache != "" {
 			base = filepath.Join(cache, program)
 		}
@@ -162,7 +162,7 @@ func readHTTP(env *setting.Env) gateway.HTTP {
 }
 
 func readPatterns(env *setting.Env) []redact.Pattern {
-	file := env.String("MCP_REDACT_PATTERNS_FILE", "")
+	file := env.Path("MCP_REDACT_PATTERNS_FILE")
 	if file == "" {
 		return nil
 	}

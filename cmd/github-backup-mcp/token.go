@@ -57,14 +57,17 @@ func mintToken(ctx context.Context, store *state.State, where, label, roleName, 
 		}
 	}
 	secret, minted, err := store.MintToken(ctx, label, role, ttl)
-	if errors.Is(err, state.ErrLabelTaken) {
-		return fmt.Errorf("%w; choose another, or revoke that token first", err)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	fmt.Fprintf(os.Stderr, "Minted %s (id %s, role %s) in %s. It is shown only this once:\n", minted.Caller().ID, minted.ID, role, where)
-	_, err = fmt.Println(secret)
-	return err
+	if _, err := fmt.Println(secret); err != nil {
+		if _, revokeErr := store.RevokeToken(ctx, minted.ID); revokeErr != nil {
+			return errors.Join(err, revokeErr)
+		}
+		return fmt.Errorf("the token could not be shown, so it is revoked: %s", err.Error())
+	}
+	return nil
 }
 
 func listTokens(ctx context.Context, store *state.State, where string) error {

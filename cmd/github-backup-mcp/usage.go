@@ -17,7 +17,7 @@ Usage: github-backup-mcp [COMMAND]
   policy explain TOOL [--caller C] [--role R] [name=value ...]
   health                  exit 0 if a gateway answers on this host's port
   version
-With --demo, call, token, approvals and policy work on the demo's data and state.
+With --demo, call, doctor, token, approvals and policy work on the demo's data and state.
 
 The main settings, from the environment (docs/settings.md has them all):
   BACKEND_URL             the Backend API (http://localhost:8080)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"os"
 
 	"github-backup-mcp/cmd/internal/setting"
@@ -15,7 +16,10 @@ func claim(ctx context.Context) int {
 		return fail(exitClaimFailure, err)
 	}
 	claimed, err := sidecar.Claim(ctx, dir, os.Stdout)
-	if err == nil && claimed == 0 {
+	switch {
+	case errors.Is(err, sidecar.ErrUnusedState):
+		return fail(exitFailure, err)
+	case err == nil && claimed == 0:
 		return exitFailure
 	}
 	return fail(exitClaimFailure, err)

@@ -29,7 +29,7 @@ func serve(ctx context.Context) error {
 	var env setting.Env
 	addr := address(&env)
 	config := sidecar.Config{
-		ArchiveDir:     env.String("BACKUP_ARCHIVE_PATH", ""),
+		ArchiveDir:     env.Path("BACKUP_ARCHIVE_PATH"),
 		StateDir:       stateDir(&env),
 		SigningKey:     env.Secret("UPSTREAM_SIGNING_KEY"),
 		InternalSecret: env.Secret("INTERNAL_SECRET"),

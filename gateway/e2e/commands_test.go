@@ -32,6 +32,8 @@ func TestCommands(t *testing.T) {
 		{"token mint -h", 0, []string{"--label"}},
 		{"frobnicate", 2, []string{`no command "frobnicate"`, "--help"}},
 		{"--port 1 demo", 2, []string{"a command comes first"}},
+		{"--demo call get_system_health", 2, []string{"comes before its flags"}},
+		{"approvals approve x --reason no", 2, []string{"approvals deny ID --reason"}},
 		{"health --port 1", 1, []string{"refused"}},
 
 		{"call --demo list_backup_runs limit=1", 0, []string{"ID  STATUS", "45  failed", "sample data", "cursor="}},
@@ -39,6 +41,8 @@ func TestCommands(t *testing.T) {
 		{"call --demo get_backup_run_details run_id=x limit=1", 1, []string{"invalid_argument", "run_id", "limit"}},
 		{"call --demo --json get_backup_run_details run_id=999", 1, []string{`{"error":{"code":"not_found"`}},
 		{"call --demo list_backup_runs 5", 2, []string{"name=value"}},
+		{"call --demo list_backup_runs --limit 5", 2, []string{"name=value"}},
+		{"call --demo get_execution_logs repository=docs", 0, []string{"Assumed: repository has no owner"}},
 		{"call --demo nothing", 1, []string{"list_backup_runs"}},
 		{"call --demo trigger_backup_run", 0, []string{"Nothing has been done", "ALL repositories", "approval_token="}},
 		{"call --demo audit_backup_coverage", 0, []string{"AT RISK", "globex/partner-portal: never_backed_up", "Next: "}},
@@ -46,6 +50,9 @@ func TestCommands(t *testing.T) {
 		{"call --demo list_backup_runs --fail-on-risk", 2, []string{"audit_backup_coverage"}},
 
 		{"policy check good.yaml", 0, []string{"1 rule", "token:ci"}},
+		{"MCP_POLICY_FILE=~/good.yaml MCP_STATE_DIR=~/state policy check", 0, []string{filepath.Join(h.home, "good.yaml") + " is good"}},
+		{"MCP_STATE_DIR=~/state token list", 0, []string{filepath.Join(h.home, "state")}},
+		{"policy explain trigger_backup_run --role boss", 2, []string{"--role"}},
 		{"policy check bad.yaml", 1, []string{"bad.yaml:3", "trigger_run"}},
 		{"MCP_POLICY_FILE=bad.yaml", 1, []string{"bad.yaml:3"}},
 		{"MCP_POLICY_FILE=good.yaml policy explain trigger_backup_run --caller token:ci target_repo=ACME/api", 0, []string{"allow: ", "good.yaml:3"}},
@@ -56,9 +63,10 @@ func TestCommands(t *testing.T) {
 
 		{"MCP_READ_ONLY=maybe MCP_CACHE_TTL=5 BACKEND_URL=localhost:8080", 1, []string{"MCP_READ_ONLY", "MCP_CACHE_TTL", "BACKEND_URL"}},
 		{"MCP_PORT=x --port 99999 --transport grpc", 1, []string{`--port: "99999"`, "--transport", "stdio, http or sse"}},
-		{"UPSTREAM_SIGNING_KEY=short", 1, []string{"UPSTREAM_SIGNING_KEY", "32"}},
+		{"UPSTREAM_SIGNING_KEY=short MCP_REDIS_URL=localhost BACKEND_RATE_LIMIT=-1", 1, []string{"UPSTREAM_SIGNING_KEY has 5", "MCP_REDIS_URL", "BACKEND_RATE_LIMIT"}},
+		{"MCP_REDIS_URL=localhost token list", 1, []string{"MCP_REDIS_URL: "}},
+		{`MCP_HOST="localhost" doctor --demo`, 1, []string{"MCP_HOST"}},
 		{"INTERNAL_SECRET_FILE=misplaced", 1, []string{"INTERNAL_SECRET_FILE: the file that it names cannot be read: no such file"}},
-		{"MCP_REDIS_URL=localhost", 1, []string{"MCP_REDIS_URL"}},
 		{"MCP_OIDC_ISSUER=https://id.example.com", 1, []string{"MCP_OIDC_AUDIENCE"}},
 		{"UPSTREAM_CA_FILE=good.yaml", 1, []string{"no certificate"}},
 		{"PORT=x SERVER_PORT=x DATABASE_URL=postgres://db/x BACKUP_ARCHIVE_PATH=/x", 0, []string{"Set BACKEND_URL instead", "set SIDECAR_URL instead", "unsigned"}},
@@ -72,6 +80,42 @@ func TestCommands(t *testing.T) {
 		t.Log(c.line)
 		wantIn(t, stdout+stderr, c.says...)
 		wantNotIn(t, stdout+stderr, demo.SampleToken(), "misplaced")
+	}
+	h.run(2, "policy", "check", "")
+}
+
+// unread runs a command whose output nobody reads, as under `| head`, and returns what it said on stderr.
+func (h *host) unread(args ...string) string {
+	r, w, err := os.Pipe()
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	r.Close()
+	defer w.Close()
+	var stderr strings.Builder
+	cmd := h.command(h.t.Context(), args...)
+	cmd.Stdout, cmd.Stderr = w, &stderr
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != 1 {
+		h.t.Errorf("%v ended with %v, want status 1", args, err)
+	}
+	return stderr.String()
+}
+
+func TestOutputThatNobodyReads(t *testing.T) {
+	t.Parallel()
+	h := newHost(t)
+	said := h.unread("call", "--demo", "extract_backup_file", "repo_name=acme/cli", "file_path=README.md")
+	if left := rig.Must(filepath.Glob(filepath.Join(h.home, "*demo*")))(t); said != "" || len(left) > 0 {
+		t.Errorf("the call said %q and left %v", said, left)
+	}
+	audit, _ := h.run(0, "call", "--demo", "get_recent_activity")
+	wantIn(t, audit, "extract_backup_file")
+
+	mint := []string{"token", "mint", "--label", "ci", "--role", "agent"}
+	wantIn(t, h.unread(mint...), "revoked")
+	h.run(0, mint...)
+	if _, taken := h.run(1, mint...); strings.Count(taken, "choose another") != 1 {
+		t.Errorf("want the advice once in %q", taken)
 	}
 }
 
@@ -133,6 +177,8 @@ func TestDoctor(t *testing.T) {
 
 	wrong := rand.Text() + rand.Text()
 	june := rig.NewServices(t, nil, demo.Options{June: true})
+	moved := httptest.NewServer(http.RedirectHandler(services.Sidecar.URL, http.StatusMovedPermanently))
+	defer moved.Close()
 	for _, c := range []struct {
 		env    []string
 		status int
@@ -143,13 +189,16 @@ func TestDoctor(t *testing.T) {
 		{[]string{"UPSTREAM_SIGNING_KEY=" + wrong}, 1, []string{"FAIL  sidecar", "same UPSTREAM_SIGNING_KEY", "no    extract_backup_file"}},
 		{[]string{"BACKEND_URL=" + services.Sidecar.URL + "/x"}, 1, []string{"FAIL  Backend", "no    list_backup_runs"}},
 		{[]string{"MCP_TRANSPORT=http", "MCP_AUTH_TOKEN="}, 1, []string{"FAIL  callers"}},
-		{[]string{"MCP_STATE_DIR=" + h.file("file", "")}, 1, []string{"FAIL  state"}},
+		{[]string{"MCP_STATE_DIR=" + h.file("file", "")}, 1, []string{"FAIL  state", "no    get_recent_activity", "no    trigger_backup_run", "yes   extract_backup_file"}},
+		{[]string{"OBSERVATORY_URL=" + services.Backend.URL}, 1, []string{"FAIL  Observatory  it answers as the Backend", "no    record_backup_fix"}},
+		{[]string{"SIDECAR_URL=" + moved.URL}, 1, []string{"FAIL  sidecar      the sidecar answered 301"}},
+		{[]string{"BACKEND_URL=" + moved.URL, "SIDECAR_URL="}, 1, []string{"could not be asked whether it serves archives"}},
 		{[]string{"MCP_MAX_STALE=soon", "LOG_LEVEL=loud"}, 1, []string{"FAIL  settings     MCP_MAX_STALE", "FAIL  settings     LOG_LEVEL"}},
 		{[]string{"OBSERVATORY_URL=", "SIDECAR_URL="}, 0, []string{"no    search_backup_knowledge", "set OBSERVATORY_URL", "run github-backup-sidecar"}},
 		{june.Env(), 0, []string{"no    send_backup_report", "yes   record_backup_fix", "upgrade"}},
 	} {
 		stdout, _ := h.with(c.env...).run(c.status, "doctor")
 		wantIn(t, stdout, c.says...)
-		wantNotIn(t, stdout, wrong)
+		wantNotIn(t, stdout, wrong, "run `github-backup-mcp doctor`")
 	}
 }

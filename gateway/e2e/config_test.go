@@ -196,6 +196,8 @@ func TestConfigRefuses(t *testing.T) {
 		{"", "cursor --url example.com/mcp/t/" + h.token, 2, "goes in a header"},
 		{"BACKEND_URL=https://me:" + h.token + "@example.com", "cursor", 1, "BACKEND_URL"},
 		{"JWT_SECRET_FILE=absent", "cursor", 1, "JWT_SECRET_FILE"},
+		{"MCP_POLICY_FILE=absent", "cursor", 1, "MCP_POLICY_FILE"},
+		{"UPSTREAM_SIGNING_KEY=short", "cursor", 1, "UPSTREAM_SIGNING_KEY"},
 		{"MCP_STATE_DIR=caf\xe9", "cursor", 1, "UTF-8"},
 	} {
 		text, message := h.with(strings.Fields(c.setting)...).run(c.status, strings.Fields("config "+c.args)...)

@@ -3,7 +3,9 @@ package sidecar
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -11,14 +13,18 @@ import (
 	"github-backup-mcp/upstream/sidecar/internal/queue"
 )
 
+// ErrUnusedState says that a state directory can hold no request, and so is likely the wrong one.
+var ErrUnusedState = errors.New("no sidecar has ever kept its queue here; start it, or give claim its SIDECAR_STATE_DIR")
+
 // Claim writes the pending run requests in stateDir to w as JSON lines, marks
 // them claimed and returns their number. It needs no running Server.
 func Claim(ctx context.Context, stateDir string, w io.Writer) (int, error) {
-	if err := os.MkdirAll(stateDir, 0o700); err != nil {
-		return 0, err
-	}
-	// Root could claim, but would leave a file that the server may not read.
-	if info, err := os.Stat(filepath.Join(stateDir, seenDir)); err == nil && host.OwnedByOther(info) {
+	switch info, err := os.Stat(filepath.Join(stateDir, seenDir)); {
+	case errors.Is(err, fs.ErrNotExist):
+		return 0, fmt.Errorf("%s: %w", stateDir, ErrUnusedState)
+	case err != nil:
+		return 0, fmt.Errorf("SIDECAR_STATE_DIR: %w; run claim as the sidecar's user, with its setting", err)
+	case host.OwnedByOther(info): // root could claim, but would leave a file that the server may not read
 		return 0, errors.New("the sidecar in SIDECAR_STATE_DIR runs as another user; run claim as that user")
 	}
 	return queue.Queue{Dir: stateDir}.Claim(ctx, w)

@@ -69,6 +69,20 @@ func (e *Env) String(name, fallback string) string {
 	return fallback
 }
 
+// Path returns the name of a file. It expands a leading ~, since no shell has
+// seen a client's configuration or a unit's.
+func (e *Env) Path(name string) string {
+	path := e.String(name, "")
+	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
+		return path
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		e.Fail(name, "starts with ~, but %v; write the path in full", err)
+	}
+	return filepath.Join(home, path[1:])
+}
+
 // List splits the variable at commas and spaces.
 func (e *Env) List(name string) []string {
 	return strings.FieldsFunc(e.String(name, ""), func(r rune) bool { return r == ',' || unicode.IsSpace(r) })
@@ -77,7 +91,7 @@ func (e *Env) List(name string) []string {
 // Secret returns the variable, or the text of the file that NAME_FILE names.
 func (e *Env) Secret(name string) string {
 	value := e.String(name, "")
-	if path := e.String(name+"_FILE", ""); path != "" {
+	if path := e.Path(name + "_FILE"); path != "" {
 		text, err := ReadText(path)
 		text = strings.TrimSpace(text)
 		switch {
@@ -106,6 +120,7 @@ func (e *Env) Int(name string, fallback, least, most int) int {
 	n, err := strconv.Atoi(v)
 	if err != nil || n < least || n > most {
 		e.Fail(name, "%q is not a whole number from %d to %d", v, least, most)
+		return fallback
 	}
 	return n
 }
@@ -116,6 +131,7 @@ func (e *Env) Duration(name string, fallback, least time.Duration) time.Duration
 	d, err := ParseDuration(v)
 	if err != nil || d < least {
 		e.Fail(name, "%q is not a duration of %s or more; write it like 30s, 10m, 48h or 90d", v, least)
+		return fallback
 	}
 	return d
 }
@@ -131,7 +147,7 @@ func ParseDuration(text string) (time.Duration, error) {
 // Address returns the host and port to listen on. The host is loopback unless set.
 func (e *Env) Address(hostName, portName string, port int) string {
 	host := strings.Trim(e.String(hostName, "127.0.0.1"), "[]")
-	if strings.ContainsAny(host, ":/") && net.ParseIP(host) == nil {
+	if strings.ContainsAny(host, ":/ ,\"'") && net.ParseIP(host) == nil {
 		e.Fail(hostName, "%q is not an address or a host name; write it like 127.0.0.1, with the port in %s", host, portName)
 	}
 	return net.JoinHostPort(host, strconv.Itoa(e.Int(portName, port, 0, 65535)))
@@ -186,9 +202,9 @@ func (e *Env) LogLevel() slog.Level {
 func (e *Env) StateDir(name, program string) string {
 	config, err := os.UserConfigDir()
 	if err != nil {
-		return e.String(name, "")
+		return e.Path(name)
 	}
-	return e.String(name, filepath.Join(config, program))
+	return cmp.Or(e.Path(name), filepath.Join(config, program))
 }
 
 // ReadText reads a file that a person saved, obeying its byte-order mark.

@@ -161,6 +161,7 @@ func TestBadSettingsStopStartUp(t *testing.T) {
 		{[]string{"BACKUP_ARCHIVE_PATH=", "UPSTREAM_SIGNING_KEY=", "SIDECAR_STATE_DIR=", "SIDECAR_PORT=http", "LOG_LEVEL=loud"},
 			[]string{"BACKUP_ARCHIVE_PATH: is required", "or else INTERNAL_SECRET", "SIDECAR_STATE_DIR: is required", "SIDECAR_PORT: ", "LOG_LEVEL: "}},
 		{[]string{"BACKUP_ARCHIVE_PATH=" + s.archives + "/missing"}, []string{"BACKUP_ARCHIVE_PATH: ", "no such file"}},
+		{[]string{"HOME=" + s.archives, "BACKUP_ARCHIVE_PATH=~/missing"}, []string{s.archives + "/missing: no such file"}},
 		{[]string{"SIDECAR_STATE_DIR=" + s.archives + "/state"}, []string{"SIDECAR_STATE_DIR: must lie outside"}},
 		{[]string{"UPSTREAM_SIGNING_KEY=" + s.key[:20]}, []string{"UPSTREAM_SIGNING_KEY has 20 bytes"}},
 		{[]string{"UPSTREAM_SIGNING_KEY=", "UPSTREAM_SIGNING_KEY_FILE=" + s.archives + "/file"}, []string{"UPSTREAM_SIGNING_KEY_FILE: ", "is empty"}},
@@ -234,7 +235,10 @@ func TestLogHoldsNoSecretsOrArguments(t *testing.T) {
 func TestClaimExitCodes(t *testing.T) {
 	s := newSite(t, "")
 	onlyState := []string{"BACKUP_ARCHIVE_PATH=", "UPSTREAM_SIGNING_KEY="}
-	s.run(t, onlyState, "claim").want(t, 1)
+	s.run(t, onlyState, "claim").want(t, 1, s.state, "no sidecar has ever")
+	if left := st.Sh(t, s.state, "ls -A"); left != "" {
+		t.Errorf("claim left %q, which a sidecar of another user could not read", left)
+	}
 	st.OK[openapi.RunRequestReceipt](t, s.serve(t).Queue(t, `{"requested_by":"mcp","target_repo":"Acme/API"}`))
 	s.run(t, onlyState, "claim").want(t, 0, `"target_repo":"acme/api"`, `"status":"claimed"`)
 	s.run(t, onlyState, "claim").want(t, 1)
