@@ -18,6 +18,11 @@ const (
 // wordings are model-labelled. " | " is a line break.
 var wordings = map[string][]string{
 	"network": {
+		access + "OpenSSL/3.0.2: error:0A000126:SSL routines::unexpected eof while reading",
+		access + "gnutls_handshake() failed: Error in the pull function.",
+		"packet_write_wait: Connection to 192.0.2.1 port 22: Broken pipe",
+		"Timeout, server github.com not responding.",
+		access + "HTTP/2 stream 1 was reset",
 		"error: RPC failed; curl 56 GnuTLS recv error (-9): A TLS packet with unexpected length was received." + packEnd,
 		"error: RPC failed; curl 56 OpenSSL SSL_read: Connection was reset, errno 10054" + packEnd,
 		"fetch-pack: unexpected disconnect while reading sideband packet" + packEnd,
@@ -35,6 +40,7 @@ var wordings = map[string][]string{
 		`Get "https://api.github.com/user/repos": dial tcp: lookup api.github.com on 192.0.2.53:53: read udp: i/o timeout`,
 	},
 	"tls": {
+		access + "Peer's Certificate issuer is not recognized.",
 		access + "SSL certificate problem: unable to get local issuer certificate",
 		access + "SSL: no alternative certificate subject name matches target host name 'github.com'",
 		access + "error setting certificate verify locations:  CAfile: /etc/ssl/ca.crt CApath: none",
@@ -42,6 +48,7 @@ var wordings = map[string][]string{
 		"tls: failed to verify certificate: x509: certificate signed by unknown authority",
 	},
 	"github_outage": {
+		"error: RPC failed; result=22, HTTP code = 502 | fatal: The remote end hung up unexpectedly",
 		"error: RPC failed; HTTP 502 curl 22 The requested URL returned error: 502 | fatal: the remote end hung up unexpectedly",
 		"remote: Internal Server Error |  ! [remote rejected] main -> main (Internal Server Error)",
 		"remote: fatal: Out of memory, malloc failed | remote: aborting due to possible repository corruption on the remote side." + packEnd,
@@ -90,17 +97,25 @@ var wordings = map[string][]string{
 		"error: RPC failed; curl 28 Operation too slow. Less than 1000 bytes/sec transferred the last 60 seconds" + packEnd,
 	},
 	"corruption": {
+		"fatal: cannot lock ref 'HEAD': unable to resolve reference 'refs/heads/main': reference broken",
+		"error: invalid object 100644 1a2b for 'api.tar.gz' | error: Error building trees",
 		"error: inflate: data stream error (invalid distance too far back) | fatal: pack has bad object at offset 12: inflate returned -3 | fatal: index-pack failed",
 		"error: object file .git/objects/ab/cdef is empty | fatal: loose object abcdef is corrupt",
 	},
-	"ref_lock":  {"error: cannot lock ref 'refs/remotes/origin/main': is at 1a2b but expected 3c4d"},
-	"ownership": {"fatal: unsafe repository ('/repos' is owned by someone else)", "fatal: could not create work tree dir 'api': Permission denied", "tar (child): api.tar.gz: Cannot open: Permission denied"},
+	"ref_lock": {"error: cannot lock ref 'refs/remotes/origin/main': is at 1a2b but expected 3c4d"},
+	"ownership": {
+		"fatal: cannot lock ref 'HEAD': Unable to create '/r/.git/HEAD.lock': Permission denied",
+		`error: open("api.tar.gz"): Permission denied`,
+		"fatal: unsafe repository ('/repos' is owned by someone else)", "fatal: could not create work tree dir 'api': Permission denied", "tar (child): api.tar.gz: Cannot open: Permission denied",
+	},
 	"too_large": {
+		"error: RPC failed; result=22, HTTP code = 413 | fatal: The remote end hung up unexpectedly",
 		"remote: error: GH001: Large files detected. |  ! [remote rejected] main -> main (pre-receive hook declined)",
 		"remote: fatal: pack exceeds maximum allowed size (2.00 GiB) | fatal: the remote end hung up unexpectedly",
 		"error: RPC failed; HTTP 413 curl 22 The requested URL returned error: 413",
 	},
 	"push_rejected": {
+		"remote: warning: GH001: Large files detected. You may want to try Git Large File Storage | remote: error: GH006: Protected branch update failed",
 		"remote: error: GH006: Protected branch update failed for refs/heads/main.",
 		"remote: error: GH013: Repository rule violations found for refs/heads/main.",
 		"remote: This repository was archived so it is read-only." + denied,

@@ -42,10 +42,11 @@ var rules = []rule{
 	{cause: "auth", phrases: []string{"authenticated requests get a higher rate limit"},
 		advice: "GitHub counted the requests by address, so no token was sent. Give the worker its token; waiting only puts the failure off."},
 	{cause: "rate_limit", phrases: []string{
-		"rate limit exceeded", "rate limit … exceeded", "secondary rate limit", "rate limit reached", "abuse detection", "too many requests", "error: 429", "http 429",
+		"rate limit exceeded", "rate limit … exceeded", "secondary rate limit", "rate limit reached", "abuse detection", "been rate limited", "too many requests", "error: 429", "http 429",
 	}},
+	// GH001 is also a warning, on every push of an archive over 50 MB.
 	{cause: "too_large", phrases: []string{
-		"gh001: ", "exceeds github's file size limit", "exceeds maximum allowed size", "entity too large", "error: 413", "http 413",
+		"error: gh001: ", "exceeds github's file size limit", "exceeds maximum allowed size", "entity too large", "error: 413", "http 413", "http code = 413",
 		"above its size quota", "skipping oversized archive",
 	}},
 	{cause: "auth", phrases: []string{"ip allow list"},
@@ -59,6 +60,7 @@ var rules = []rule{
 	{cause: "ssh_key", phrases: []string{
 		"permission denied (publickey", "no such identity", "unprotected private key file", "load key … : ", "sign_and_send_pubkey: ",
 		"too many authentication failures", "rsa key with sha-1", "denied to deploy key", "key you are authenticating with",
+		"bad owner or permissions on",
 	}},
 	{cause: "signing", phrases: []string{
 		"failed to sign the data", "gpg: signing failed", "cannot run gpg", "couldn't load public key", "user.signingkey … configured",
@@ -82,21 +84,23 @@ var rules = []rule{
 		"certificate verification failed", "server certificate … failed", "certificate verify failed", "server verification failed", "ssl certificate problem", "x509: ",
 		"ssl ca cert", "error setting certificate", "certificate subject name", "certificate has expired", "self-signed certificate",
 		"self signed certificate", "unable to get local issuer", "schannel: … certificate", "schannel: … revocation", "wrong version number", "alert protocol version",
-		"alert handshake failure",
+		"alert handshake failure", "certificate issuer is not recognized", "certificate cannot be authenticated",
 	}},
 	{cause: "github_outage", phrases: []string{
-		"error: 500", "error: 502", "error: 503", "error: 504", "http 500", "http 502", "http 503", "http 504",
-		"internal server error", "bad gateway", "service unavailable", "gateway timeout", "gateway time-out", "no server is currently available",
+		"error: 500", "error: 502", "error: 503", "error: 504", "http 500", "http 502", "http 503", "http 504", "http code = 50",
+		"internal server error", "bad gateway", "service unavailable", "gateway timeout", "gateway time-out", "no healthy upstream", "no server is currently available",
 	}},
 
+	// "cannot lock ref" opens four different failures.
 	{cause: "push_rejected", phrases: []string{"[remote rejected] … cannot lock ref"}},
+	{cause: "ownership", phrases: []string{
+		"could not create … permission denied", "unable to create … permission denied", "cannot open … permission denied",
+		"could not lock config file … permission denied", "cannot mkdir … permission denied", "could not open … permission denied", "error: open( … permission denied",
+	}},
+	{cause: "corruption", phrases: []string{"reference broken"}},
 	{cause: "ref_lock", phrases: []string{
 		"unable to create … file exists", "cannot lock ref", "another git process seems to be running", "could not lock config file … file exists",
 		"unable to update local ref",
-	}},
-	{cause: "ownership", phrases: []string{
-		"could not create … permission denied", "unable to create … permission denied", "cannot open … permission denied",
-		"could not lock config file … permission denied", "cannot mkdir … permission denied",
 	}},
 	{cause: "push_rejected", phrases: []string{
 		"[remote rejected]", "[rejected]", "updates were rejected", "hook declined", "gh006: ", "gh013: ", "protected branch update failed",
@@ -112,6 +116,7 @@ var rules = []rule{
 		"object … is corrupt", "object file … is empty", "corrupt loose object", "pack is corrupted", "pack has bad object", "bad object ", "bad tree object",
 		"inflate: data stream error", "sha1 mismatch", "hash mismatch", "index file corrupt", "bad index file", "index file smaller than expected",
 		"repository corruption on the remote side", "did not send all necessary objects", "unresolved delta", "invalid compressed data", "not in gzip format",
+		"unable to read tree", "error: invalid object ", "missing blob object", "packfile … does not match index",
 	}},
 
 	{cause: "network", phrases: []string{
@@ -119,10 +124,11 @@ var rules = []rule{
 		"connection reset", "connection was reset", "connection closed by", "closed by remote host", "network is unreachable", "no route to host",
 		"transfer closed with", "was not closed cleanly", "http2 framing layer", "empty reply from server", "recv failure", "send failure", "gnutls recv error",
 		"non-properly terminated", "ssl_error_syscall in", "ssl_error_syscall, ", "ssl_read: ", "connect tunnel failed", "from proxy after connect", "i/o timeout",
-		"tls handshake timeout", "send disconnect: broken pipe",
+		"tls handshake timeout", "send disconnect: broken pipe", "connection to … broken pipe", "timeout, server … not responding", "failed connect to",
+		" stream … was reset", "proxy connect aborted", "unexpected eof while reading", "error in the pull function", "error in the push function",
 	}},
 	{cause: "tls", phrases: []string{"gnutls_handshake() failed", "ssl connect error", "tls connect error", "ssl routines"}},
-	{cause: "timeout", phrases: []string{"operation too slow", "operation timed out", "timed out after", "timeout was reached", "error: 408", "http 408"}},
+	{cause: "timeout", phrases: []string{"operation too slow", "operation timed out", "timed out after", "timeout was reached", "ssl connection timeout", "error: 408", "http 408"}},
 
 	{cause: "auth", phrases: []string{"error: 403", "http 403", "403 forbidden"},
 		advice: "Access was refused with no reason given. Check that the token may read the repository; SSO, a rate limit or a block also end in 403."},
