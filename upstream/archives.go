@@ -14,6 +14,12 @@ import (
 // sidecar or the Backend serves them.
 type Sidecar struct{ s *service }
 
+// Absent reports whether err only says that this system goes without a
+// sidecar, which is no fault. One that is set up and lacks its routes is.
+func (c *Sidecar) Absent(err error) bool {
+	return CodeOf(err) == Unsupported && c.s.audience != "sidecar"
+}
+
 // Archives lists every archive file.
 func (c *Sidecar) Archives(ctx context.Context) ([]openapi.Archive, error) {
 	list, err := readArchive(ctx, c, query[openapi.ArchiveList]{request: request{uri: "/api/archives"}})

@@ -84,7 +84,7 @@ func (e *Error) reworded(code Code, format string, args ...any) *Error {
 func (s *service) unreachable(ctx context.Context, cause error) *Error {
 	switch why := context.Cause(ctx); {
 	case errors.Is(why, context.DeadlineExceeded):
-		return &Error{Code: Timeout, fault: true, cause: why, Message: s.name + " did not answer in time; try again, or call get_system_health"}
+		return &Error{Code: Timeout, fault: true, cause: why, Message: s.name + " did not answer in time; try again shortly, and tell the operator if it lasts"}
 	case why != nil:
 		return &Error{Code: Timeout, cause: why, Message: "the call was cancelled"}
 	}
@@ -118,7 +118,7 @@ func (s *service) refused(resp *http.Response, body []byte) *Error {
 	case e.Status >= 500:
 		e.Code, e.fault, e.cause = Unavailable, true, errors.New(text)
 		e.final = e.Status == http.StatusNotImplemented
-		e.Message = said + ": it or its database is failing, so nothing is known about what was asked; try again shortly, or call get_system_health"
+		e.Message = said + ": it or its database is failing, so nothing is known about what was asked; try again shortly, and tell the operator if it lasts"
 	case e.Status < 400:
 		e.Message = fmt.Sprintf("%s, a redirect, and those are never followed; have the operator set %s to the final address", said, s.setting)
 	case e.Status == http.StatusTooManyRequests:

@@ -32,10 +32,11 @@ type Pulse struct {
 	Latency time.Duration
 }
 
-// Pulse reads the newest runs, which proves that the database answers.
+// Pulse reads enough of the newest runs to show their schedule, which also
+// proves that the database answers.
 func (b *Backend) Pulse(ctx context.Context) (*Pulse, error) {
 	return read(ctx, b.s, query[Pulse]{
-		request: request{uri: "/api/backups?limit=10", probe: true},
+		request: request{uri: "/api/backups?limit=40", probe: true},
 		live:    true,
 		fetch: func(ctx context.Context, r request, into any) (int, error) {
 			var page openapi.RunPage

@@ -112,7 +112,7 @@ func (s *service) do(ctx context.Context, r request, into any) (int, error) {
 	size, err := s.breaker.Execute(call)
 	if errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests) {
 		return 0, &Error{Code: Unavailable, RetryAfter: openFor,
-			Message: fmt.Sprintf("%s failed %d calls in a row and is being left to recover; try again shortly, or call get_system_health", s.name, tripAfter)}
+			Message: fmt.Sprintf("%s failed %d calls in a row and is being left to recover; try again shortly", s.name, tripAfter)}
 	}
 	return size, err
 }

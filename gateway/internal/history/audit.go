@@ -22,6 +22,8 @@ const (
 // Severities lists them, worst first.
 var Severities = []Severity{Critical, High, Medium, Low}
 
+func (s Severity) rank() int { return slices.Index(Severities, s) }
+
 // The verdicts.
 const (
 	OK      = "ok"
@@ -53,7 +55,7 @@ func (f *Finding) Key() string {
 	if subject == "" {
 		subject = fmt.Sprintf("%019d", f.RunID)
 	}
-	return fmt.Sprintf("%d %s %s %s", slices.Index(Severities, f.Severity), f.Kind, subject, f.file)
+	return fmt.Sprintf("%d %s %s %s", f.Severity.rank(), f.Kind, subject, f.file)
 }
 
 // Verdict judges findings. whole says that they rest on all the data, freshly read.
@@ -87,7 +89,9 @@ func (a *audit) report(f Finding) { a.findings = append(a.findings, f) }
 // are not known well enough to be checked.
 func (v *View) Audit(t Terms) (findings []Finding, unsized []string) {
 	a := &audit{View: v, Terms: t}
+	a.checkSchedule()
 	a.checkRuns()
+	a.checkCount()
 	for _, r := range v.Repos {
 		if r.Last() == nil {
 			continue

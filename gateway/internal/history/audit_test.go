@@ -104,6 +104,7 @@ func TestFindings(t *testing.T) {
 		{name: "never stored, then gone", story: []string{"o/a FF-", "o/b 1.."}, want: "medium never_backed_up o/a 2"},
 		{name: "gone long ago", story: []string{"o/a 1F" + days(31, "-"), "o/b 1" + days(32, ".")}, want: "low failing o/a 2"},
 		{name: "not tried again, but still counted", story: []string{"o/a 1F" + days(31, ".")}, want: "high failing o/a 2"},
+		{name: "not tried again, and another left before", story: []string{"o/a 1.F" + days(31, "."), "o/b 1" + days(33, "-")}, want: "high failing o/a 3"},
 		{name: "more are not tried than have left", story: []string{"o/a 1F.", "o/b 1F-"}, want: "high failing o/a 2; high failing o/b 2"},
 		{name: "oversized", story: []string{"o/a 9OOO"}, want: "high oversized_skipped o/a 2"},
 		{name: "oversized from the start", story: []string{"o/a OO"}, want: "critical never_backed_up o/a 2; high oversized_skipped o/a 1"},
@@ -126,7 +127,18 @@ func TestFindings(t *testing.T) {
 		{name: "one file for two cases", story: []string{"o/a 1.", "p/A 11"}, files: files{"a.tar.gz": 1}, want: "high name_collision o/a 0; medium name_collision p/A 0"},
 		{name: "a file with its owner", story: []string{"o/a 1", "p/a 2"}, files: files{"o__a.bundle": 1, "a.tar.gz": 2}},
 		{name: "a new owner", story: []string{"o/a 1-", "p/a -1"}, want: "low name_collision o/a 0; low name_collision p/a 0"},
+		{name: "a newcomer overwrites, and another left earlier", story: []string{"o/a 1..", "o/b 1--", "p/a --1"}, want: "high name_collision o/a 0; medium name_collision p/a 0"},
+		{name: "a newcomer overwrites, and another left later", story: []string{"o/a 1..", "o/b 1.-", "p/a -11"}, files: files{"a.tar.gz": 1},
+			want: "high name_collision o/a 0; medium name_collision p/a 0; low archive_missing o/b 1"},
+		{name: "mended by a rename", story: []string{"o/a 1.1", "p/a 1--", "p/b -1."}, files: files{"a.tar.gz": 1, "b.tar.gz": 1}, want: "low name_collision o/a 0; low name_collision p/a 0"},
+		{name: "renamed, but still in the file", story: []string{"o/a 1..", "p/a 11-", "p/b --1"}, files: files{"a.tar.gz": 1, "b.tar.gz": 1}, want: "high name_collision o/a 0; medium name_collision p/a 0"},
 
+		{name: "a new owner excuses no other file", story: []string{"o/a 1-", "p/a -1", "o/b 1."}, files: files{"a.tar.gz": 1},
+			want: "critical archive_missing o/b 1; low name_collision o/a 0; low name_collision p/a 0"},
+		{name: "backed up after another left", story: []string{"o/a 1-", "o/b 11"}, files: files{"a.tar.gz": 1}, want: "critical archive_missing o/b 2"},
+		{name: "one has left and one is lost", story: []string{"o/a 1-", "o/b 11"}, files: files{}, want: "critical archive_missing o/b 2; low archive_missing o/a 1"},
+		{name: "a newcomer in a targeted run is no departure", story: []string{"o/a 1-", "o/b 1-", "o/c 1-", "o/d -1"}, files: files{"b.tar.gz": 1, "c.tar.gz": 1, "d.tar.gz": 1},
+			want: "critical archive_missing o/a 1"},
 		{name: "missing", story: []string{"o/a 1", "o/b 1"}, files: files{"b.tar.gz": 1}, want: "critical archive_missing o/a 1"},
 		{name: "missing after a failed clone", story: []string{"o/a 1F"}, files: files{}, want: "high archive_missing o/a 1; high failing o/a 2"},
 		{name: "removed with its repository", story: []string{"o/a 1-", "o/b 1."}, files: files{"b.tar.gz": 1}, want: "low archive_missing o/a 1"},
@@ -184,7 +196,8 @@ func TestUsualMaxAge(t *testing.T) {
 		48: {6},
 		12: {6, 6, 6, 6, 200, 6, 6, 6, 6, 6},
 		90: {24, 24, 24, 24, 72, 24, 24, 24, 24, 72, 24},
-		1:  {0, 0, 0},
+		2:  {1, 1, 1},
+		1:  make([]int, recentRuns),
 	} {
 		h, at := new(demo.History), now
 		h.AddRun(at, 5)
@@ -194,6 +207,39 @@ func TestUsualMaxAge(t *testing.T) {
 		}
 		if got := viewOf(h).UsualMaxAge(); got != time.Duration(want)*time.Hour {
 			t.Errorf("gaps of %v hours give %v, want %dh", gaps, got, want)
+		}
+	}
+}
+
+func TestTrialRunsAreNoSchedule(t *testing.T) {
+	h := new(demo.History)
+	for i := range 4 {
+		h.AddRun(now.Add(time.Duration(i)*5*time.Minute), 5)
+	}
+	if got := viewOf(h).UsualMaxAge(); got != 2*day {
+		t.Errorf("got %v, want the 48 hours of a system without a schedule", got)
+	}
+}
+
+func TestAFallInTheCountAgesByTheClock(t *testing.T) {
+	type stretch struct{ runs, count int }
+	for want, c := range map[string]struct {
+		gap       time.Duration
+		stretches []stretch
+	}{
+		"high repo_count_dropped 6":    {time.Hour, []stretch{{5, 40}, {48, 5}}},
+		"medium repo_count_dropped 22": {day, []stretch{{1, 100}, {20, 95}, {1, 80}}},
+		"":                             {day, []stretch{{5, 40}, {40, 5}}},
+	} {
+		h, at := new(demo.History), now
+		for _, s := range c.stretches {
+			for range s.runs {
+				at = at.Add(c.gap)
+				h.AddRun(at, s.count)
+			}
+		}
+		if findings, _ := viewOf(h).Audit(Terms{Now: at, MaxAge: day}); brief(findings) != want {
+			t.Errorf("%v: got %q, want %q", c, brief(findings), want)
 		}
 	}
 }

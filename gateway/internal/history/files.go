@@ -92,8 +92,11 @@ func (v *View) ByFile(files *Files) map[string][]*Repo {
 
 func (a *audit) checkFiles() {
 	var missing []*Repo
+	var collisions []collision
 	for name, repos := range a.ByFile(a.Files) {
-		a.checkCollision(name, repos)
+		if c := collide(name, repos); len(c.repos) > 1 {
+			collisions = append(collisions, c)
+		}
 		switch holder := Holder(repos); {
 		case a.Files == nil || holder == nil:
 		case a.Files.exact[name] != nil:
@@ -102,36 +105,81 @@ func (a *audit) checkFiles() {
 			missing = append(missing, slices.DeleteFunc(repos, func(r *Repo) bool { return r.LastSuccess == nil })...)
 		}
 	}
-	a.checkMissing(missing)
+
+	// Each repository that has left GitHub excuses one finding, and no more.
+	spare, outlived := a.surplus, 0
+	for _, r := range missing {
+		if r.Last().Status == Completed && r.leftSince > 0 {
+			spare--
+		}
+	}
+	for _, c := range collisions {
+		switch {
+		case a.Files == nil || a.Files.exact[c.file] == nil:
+		case c.moved:
+			spare -= len(c.repos) - 1
+		case c.outlived:
+			outlived += len(c.repos) - 1
+		}
+	}
+	a.checkMissing(missing, spare >= 0)
+	for _, c := range collisions {
+		// Only the folder can show that it was no other repository that left.
+		a.checkCollision(c, a.Files != nil && a.Files.exact[c.file] != nil && outlived <= spare)
+	}
 }
 
-func (a *audit) checkCollision(file string, repos []*Repo) {
+// A collision is the repositories that share a file.
+type collision struct {
+	file   string
+	repos  []*Repo
+	holder *Repo // nil if none was ever stored
+
+	outlived bool // repositories left GitHub after the others were last tried, and the holder was tried after that
+	moved    bool // and as many left in the very run in which the holder appeared
+}
+
+func collide(file string, repos []*Repo) collision {
+	c := collision{file: file}
 	if len(repos) < 2 {
-		return
+		return c
 	}
-	if repos = slices.DeleteFunc(slices.Clone(repos), func(r *Repo) bool { return r.departed }); len(repos) < 2 {
-		return
+	c.repos = slices.DeleteFunc(slices.Clone(repos), func(r *Repo) bool { return r.departed })
+	if c.holder = Holder(c.repos); c.holder == nil {
+		return c
 	}
-	evidence := fmt.Sprintf("%s share the file %s, and each backup overwrites the other's.", Some(Names(repos)), file)
-	holder := Holder(repos)
-	moved := false
-	if holder != nil {
-		evidence += fmt.Sprintf(" It was last written for %s, in %s.", holder.Name, holder.LastSuccess.where())
-		began := holder.Attempts[len(holder.Attempts)-1]
-		moved = a.surplus >= len(repos)-1 && !slices.ContainsFunc(repos, func(r *Repo) bool {
-			return r != holder && (r.Last() == nil || r.Last().RunID == began.RunID || r.Last().At.After(began.At))
-		})
+	c.outlived, c.moved = true, c.holder.leftAtDebut >= len(c.repos)-1
+	for _, r := range c.repos {
+		if r != c.holder {
+			c.outlived = c.outlived && r.Last() != nil && r.leftSince > c.holder.leftSince
+			c.moved = c.moved && c.outlived && r.Last().RunID != c.holder.first().RunID && r.Last().At.Before(c.holder.first().At)
+		}
 	}
-	for _, r := range repos {
+	return c
+}
+
+func (a *audit) checkCollision(c collision, excused bool) {
+	evidence := fmt.Sprintf("%s share the file %s, and each backup overwrites the other's.", Some(Names(c.repos)), c.file)
+	if c.holder != nil {
+		evidence += fmt.Sprintf(" It was last written for %s, in %s.", c.holder.Name, c.holder.LastSuccess.where())
+	}
+	for _, r := range c.repos {
 		f := Finding{
 			Kind: "name_collision", Severity: High, Repository: r.Name, Evidence: evidence,
 			NextStep: "Rename one of the repositories, or have the worker name archives <owner>__<name>.",
 		}
-		if moved {
+		switch {
+		case c.moved:
 			f.Severity = Low
 			f.Evidence += " No other has been tried since that one appeared, so it may be one repository that changed owner."
-		} else if r == holder {
+		case c.outlived && excused:
+			f.Severity = Low
+			f.Evidence += " The runs have since found fewer repositories than are known, so the others were probably renamed or deleted."
+		case r == c.holder:
 			f.Severity = Medium
+		}
+		if f.Severity == Low {
+			f.NextStep = "Check that only " + c.holder.Name + " still exists."
 		}
 		a.report(f)
 	}
@@ -167,14 +215,9 @@ func (a *Attempt) leftFile(size int64) bool {
 	return step == cause.Commit || step == cause.Push
 }
 
-// checkMissing allows for repositories that left GitHub, whose archives the worker removes.
-func (a *audit) checkMissing(missing []*Repo) {
-	unexplained := 0
-	for _, r := range missing {
-		if r.Last().Status == Completed {
-			unexplained++
-		}
-	}
+// checkMissing allows for repositories that left GitHub, whose archives the
+// worker removes. excused says that enough have left to explain all that could have.
+func (a *audit) checkMissing(missing []*Repo, excused bool) {
 	for _, r := range missing {
 		f := Finding{
 			Kind: "archive_missing", Severity: Critical, Repository: r.Name, RunID: r.LastSuccess.RunID,
@@ -182,7 +225,7 @@ func (a *audit) checkMissing(missing []*Repo) {
 			NextStep: "Recover the file from the git history of the store, or back the repository up again.",
 		}
 		switch last := r.Last(); {
-		case r.departed, last.Status == Completed && unexplained <= a.surplus:
+		case r.departed, last.Status == Completed && r.leftSince > 0 && excused:
 			f.Severity = Low
 			f.Evidence += " The runs find fewer repositories than are known, so it has probably left GitHub, and the worker removes such archives."
 			f.NextStep = "Check whether it still exists. Its last archive remains in the git history of the store."
@@ -190,6 +233,9 @@ func (a *audit) checkMissing(missing []*Repo) {
 			f.Severity = High
 			f.Evidence += fmt.Sprintf(" The worker deletes the old file before it clones, and run %d then stored nothing.", last.RunID)
 		default:
+			if r.leftSince > 0 {
+				f.Evidence += " It may have left GitHub, but more files are missing than that explains."
+			}
 			f = a.unlessRunning(f)
 		}
 		a.report(f)

@@ -57,6 +57,10 @@ type Repo struct {
 	shrank   *Attempt      // the success with which it fell to under half of peak, and stayed
 	departed bool          // it was last not stored, and seems since to have left GitHub
 	unsized  bool          // sizes that could make it shrunk are not known
+
+	// How many repositories left GitHub in the run of its first attempt, and
+	// after that of its last. Unless some have since, it cannot be among them.
+	leftAtDebut, leftSince int
 }
 
 // Last returns the newest attempt, or nil.
@@ -65,6 +69,13 @@ func (r *Repo) Last() *Attempt {
 		return nil
 	}
 	return &r.Attempts[0]
+}
+
+func (r *Repo) first() *Attempt {
+	if len(r.Attempts) == 0 {
+		return nil
+	}
+	return &r.Attempts[len(r.Attempts)-1]
 }
 
 // Before returns the attempts that are older than the one in the given run. If

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
 )
 
@@ -15,17 +16,21 @@ const (
 	maxHealed = 10
 )
 
-// fullRuns returns the newest runs over all repositories. A run that was asked
-// for one repository says nothing of the schedule or of the others.
+// fullRuns returns the runs over all repositories, and marks the others. A run
+// that was asked for one repository says nothing of the schedule or of the others.
 func fullRuns(runs []Run) (full []*Run) {
 	several := slices.ContainsFunc(runs, func(r Run) bool { return r.TotalRepos > 2 })
-	for i := 0; i < len(runs) && len(full) < recentRuns; i++ {
-		if r := &runs[i]; !several || r.TotalRepos != 1 {
+	for i := range runs {
+		r := &runs[i]
+		if r.targeted = several && r.TotalRepos == 1; !r.targeted {
 			full = append(full, r)
 		}
 	}
 	return full
 }
+
+// recent returns the runs that tell what is usual.
+func (v *View) recent() []*Run { return v.full[:min(len(v.full), recentRuns)] }
 
 // cutShort reports whether the run ended before it had been through its repositories.
 func (r *Run) cutShort() bool {
@@ -47,12 +52,14 @@ func (v *View) Running() bool { return len(v.Runs) > 0 && v.Runs[0].Status == up
 
 // UsualMaxAge returns, in whole hours, how old the newest run may get before it is overdue.
 func (v *View) UsualMaxAge() time.Duration {
-	if len(v.full) < 3 {
+	runs := v.recent()
+	// A few runs within an hour are someone setting the system up, not a schedule.
+	if n := len(runs); n < 3 || n < recentRuns && runs[0].StartedAt.Sub(runs[n-1].StartedAt) < time.Hour {
 		return 2 * day
 	}
-	gaps := make([]time.Duration, len(v.full)-1)
+	gaps := make([]time.Duration, len(runs)-1)
 	for i := range gaps {
-		gaps[i] = v.full[i].StartedAt.Sub(v.full[i+1].StartedAt)
+		gaps[i] = runs[i].StartedAt.Sub(runs[i+1].StartedAt)
 	}
 	slices.Sort(gaps)
 	// The second term allows for pauses that recur, such as weekends.
@@ -60,12 +67,22 @@ func (v *View) UsualMaxAge() time.Duration {
 	return max(age.Round(time.Hour), time.Hour)
 }
 
-func (a *audit) checkRuns() {
+// AuditRuns returns what the newest runs alone show to be wrong with the worker.
+func AuditRuns(rows []openapi.Run, now time.Time) []Finding {
+	v := &View{Runs: make([]Run, len(rows))}
+	for i := range rows {
+		v.Runs[i].Run = &rows[i]
+	}
+	v.full = fullRuns(v.Runs)
+	a := &audit{View: v, Terms: Terms{Now: now, MaxAge: v.UsualMaxAge()}}
 	a.checkSchedule()
-	a.checkCount()
+	a.checkRuns()
+	return a.findings
+}
 
+func (a *audit) checkRuns() {
 	longest := 20 * time.Minute
-	for _, r := range a.full {
+	for _, r := range a.recent() {
 		if r.finished() {
 			longest = max(longest, time.Duration(r.DurationMs)*time.Millisecond)
 		}
@@ -125,24 +142,32 @@ func (a *audit) checkCount() {
 	if now == nil {
 		return
 	}
-	most, first := now, now // first is the run with which the count fell
-	earlier := a.full[slices.Index(a.full, now):]
-	for i, r := range earlier {
-		if r.TotalRepos > most.TotalRepos {
-			most, first = r, earlier[i-1]
+	var worst Finding
+	most, earlier := now, a.full[slices.Index(a.full, now):]
+	for i := 1; i < len(earlier); i++ {
+		r, first := earlier[i], earlier[i-1] // first is the run with which the count fell
+		if i >= recentRuns && a.Now.Sub(first.StartedAt) > month {
+			break
+		}
+		lost := r.TotalRepos - now.TotalRepos
+		if r.TotalRepos <= most.TotalRepos || now.TotalRepos > 0 && (lost < 2 || lost*10 < r.TotalRepos) {
+			continue
+		}
+		most = r
+		severity := a.byAge(first.StartedAt, Medium, Low)
+		if lost*2 >= r.TotalRepos {
+			severity = a.byAge(first.StartedAt, High, Medium)
+		}
+		// An older and larger fall must not make a new one look old.
+		if worst.Kind == "" || severity.rank() <= worst.Severity.rank() {
+			worst = Finding{
+				Kind: "repo_count_dropped", Severity: severity, RunID: first.ID,
+				Evidence: fmt.Sprintf("Run %d found %s, but run %d found %d. The worker removes the archives of those that it no longer sees.", r.ID, Count(r.TotalRepos, "repository"), now.ID, now.TotalRepos),
+				NextStep: "Unless they were deleted on purpose, check that the worker's token still reaches every organisation and private repository.",
+			}
 		}
 	}
-	lost := most.TotalRepos - now.TotalRepos
-	if lost == 0 || now.TotalRepos > 0 && (lost < 2 || lost*10 < most.TotalRepos) {
-		return
+	if worst.Kind != "" {
+		a.report(worst)
 	}
-	severity := a.byAge(first.StartedAt, Medium, Low)
-	if lost*2 >= most.TotalRepos {
-		severity = a.byAge(first.StartedAt, High, Medium)
-	}
-	a.report(Finding{
-		Kind: "repo_count_dropped", Severity: severity, RunID: first.ID,
-		Evidence: fmt.Sprintf("Run %d found %s, but run %d found %d. The worker removes the archives of those that it no longer sees.", most.ID, Count(most.TotalRepos, "repository"), now.ID, now.TotalRepos),
-		NextStep: "Unless they were deleted on purpose, check that the worker's token still reaches every organisation and private repository.",
-	})
 }

@@ -25,7 +25,7 @@ type View struct {
 
 	byKey   map[string]*Repo
 	byName  map[string][]*Repo // by the lower-case name without its owner
-	full    []*Run             // the newest runs over all repositories
+	full    []*Run             // the runs over all repositories, newest first
 	doubts  []int64            // runs whose details are needed, most urgent first
 	surplus int                // known repositories that the last whole run did not count, besides those departed
 	partial bool               // results may be missing, so "never" cannot be said
@@ -40,7 +40,8 @@ type Run struct {
 	// and error lines, as the Backend has them.
 	Settled bool
 
-	logged bool // its log lines are all there
+	logged   bool // its log lines are all there
+	targeted bool // it was asked for one repository
 }
 
 // Repo returns the repository owner/name, in any letter case, or nil.
@@ -222,33 +223,7 @@ func (v *View) finish(largest []openapi.Repo) {
 		v.gap("the log lacks the lines of run %d, so archives skipped as oversized may go unseen", finished.ID)
 	}
 	if finished != nil && len(v.Gaps) == 0 {
-		v.markDeparted(finished)
-	}
-}
-
-// Unnamed says so if the worker counts repositories of which nothing has a trace, and is otherwise empty.
-func (v *View) Unnamed() string {
-	if v.surplus >= 0 {
-		return ""
-	}
-	run := v.lastFinished()
-	return fmt.Sprintf("run %d counted %d repositories, but results and log lines name only %d, so nothing is known of the rest", run.ID, run.TotalRepos, len(v.Repos))
-}
-
-// markDeparted finds the repositories that seem to have left GitHub, which the
-// Backend never says. The worker tries again what it could not back up, so the
-// sign is a whole run without that, and with a count that is short by as many.
-func (v *View) markDeparted(finished *Run) {
-	v.surplus = len(v.Repos) - finished.TotalRepos
-	dropped := slices.DeleteFunc(slices.Clone(v.Repos), func(r *Repo) bool {
-		last := r.Last()
-		return last == nil || last.Status == Completed || !finished.follows(last)
-	})
-	if len(dropped) <= v.surplus {
-		v.surplus -= len(dropped)
-		for _, r := range dropped {
-			r.departed = true
-		}
+		v.markDepartures(finished)
 	}
 }
 

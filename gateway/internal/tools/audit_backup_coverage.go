@@ -3,7 +3,9 @@ package tools
 import (
 	"context"
 	"fmt"
+	"hash/fnv"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -76,7 +78,7 @@ func (s *set) audit(ctx context.Context, c *tool.Call, in *auditInput) (*auditOu
 		terms.Files = history.NewFiles(archives)
 	case in.VerifyArchives:
 		skip("archive_missing, archive_size_mismatch, archive_corrupt: %s", tool.Explain(err).Message)
-	case upstream.CodeOf(err) == upstream.Unsupported: // not a fault: the sidecar is optional
+	case s.Sidecar.Absent(err):
 		out.ChecksSkipped = append(out.ChecksSkipped, "archive_missing, archive_size_mismatch: "+err.Error())
 	default:
 		skip("archive_missing, archive_size_mismatch: %s", tool.Explain(err).Message)
@@ -117,21 +119,36 @@ func (out *auditOutput) page(c *tool.Call, findings []history.Finding, checks []
 	items := slices.Concat(
 		each(findings, func(f *history.Finding) item { return item{key: f.Key(), finding: f} }),
 		each(checks, func(a *archiveCheck) item { return item{key: "archive " + a.Archive, check: a} }))
-	items = slices.DeleteFunc(items, func(i item) bool { return i.key <= c.From.Key })
 	slices.SortFunc(items, func(a, b item) int { return strings.Compare(a.key, b.key) })
-	c.Cuttable(len(items), func(n int) *tool.Position {
+
+	// Each page comes from a new audit, in which a finding may have crossed the
+	// cursor. So a cursor holds a digest of all that has been handed out.
+	digest := func(handedOut []item) int64 {
+		sum := fnv.New32a()
+		for _, i := range handedOut {
+			fmt.Fprintln(sum, i.key)
+		}
+		return int64(sum.Sum32())
+	}
+	first := sort.Search(len(items), func(i int) bool { return items[i].key > c.From.Key })
+	if c.From.Key != "" && digest(items[:first]) != c.From.ID {
+		first = 0
+		c.Warn("the findings have changed since the last page, so the list starts again here; discard the earlier pages")
+	}
+	c.Cuttable(len(items)-first, func(n int) *tool.Position {
+		end := first + n
 		out.Findings, out.Archives = []history.Finding{}, checks[:0:0]
-		for _, i := range items[:n] {
+		for _, i := range items[first:end] {
 			if i.finding != nil {
 				out.Findings = append(out.Findings, *i.finding)
 			} else {
 				out.Archives = append(out.Archives, *i.check)
 			}
 		}
-		if n == len(items) {
+		if end == len(items) {
 			return nil
 		}
-		return &tool.Position{Key: items[n-1].key, Micros: c.From.Micros}
+		return &tool.Position{Key: items[end-1].key, ID: digest(items[:end]), Micros: c.From.Micros}
 	})
 }
 

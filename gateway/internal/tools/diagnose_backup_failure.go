@@ -61,6 +61,9 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 
 	out := &diagnoseOutput{RecommendedActions: []string{}, Failures: []failure{}}
 	runID := cmp.Or(id, newestFailed(view))
+	if runs := view.Runs; in.RunID == 0 && len(runs) > 0 && runs[0].ID != runID && upstream.Interrupted(runs[0].Run) {
+		c.Warn("the newest run, %d, has no failures but was interrupted", runs[0].ID)
+	}
 	if runID == 0 {
 		c.Warn("none of the %d runs read has a failure. That is not the same as everything being backed up, which audit_backup_coverage checks", len(view.Runs))
 		out.RecentFixes = recent(s.fixesIfAny(ctx, c))
@@ -68,9 +71,6 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 	}
 	if in.RunID == 0 {
 		c.Assume("run_id was not given, so it is %d, the newest run with failures", runID)
-		if newest := view.Runs; len(newest) > 0 && newest[0].ID != runID && upstream.Interrupted(newest[0].Run) {
-			c.Warn("the newest run, %d, has no failures but was interrupted", newest[0].ID)
-		}
 	}
 	failed := view.Run(runID)
 	if failed == nil || !failed.Settled {
@@ -97,7 +97,7 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 	}
 
 	d := newDiagnosis(c, view, run, fixes, out.FailedReposCount)
-	failures := each(attempts, func(a *history.Attempt) failure { return d.explain(a, lines[strings.ToLower(a.Repo)]) })
+	failures := d.explainAll(attempts, lines)
 	key := func(f *failure) string { return "/" + strings.ToLower(f.Repository) }
 	slices.SortFunc(failures, func(a, b failure) int { return strings.Compare(key(&a), key(&b)) })
 	out.RecommendedActions = d.actions(failures, lines[""])

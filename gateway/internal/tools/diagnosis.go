@@ -83,6 +83,23 @@ func newDiagnosis(c *tool.Call, view *history.View, run *openapi.Run, fixes []op
 	return d
 }
 
+// explainAll explains each failure. lines are the run's error lines, by lower-case repository.
+func (d *diagnosis) explainAll(attempts []history.Attempt, lines map[string][]string) []failure {
+	failures := each(attempts, func(a *history.Attempt) failure { return d.explain(a, lines[strings.ToLower(a.Repo)]) })
+	alike := map[string]int{} // failures without a cause, by step
+	for i := range failures {
+		if f := &failures[i]; f.Cause == cause.Unknown {
+			alike[f.Step]++
+		}
+	}
+	for i := range failures {
+		if f := &failures[i]; f.Cause == cause.Unknown {
+			f.Clues, f.Command = d.clues(f, &attempts[i], alike[f.Step]), cause.Command(f.Step, f.Repository)
+		}
+	}
+	return failures
+}
+
 func (d *diagnosis) explain(a *history.Attempt, lines []string) failure {
 	found := cause.Of(append([]string{a.Error}, lines...)...)
 	f := failure{
@@ -98,9 +115,7 @@ func (d *diagnosis) explain(a *history.Attempt, lines []string) failure {
 	if repo := d.view.Repo(a.Repo); repo != nil {
 		d.place(&f, repo)
 	}
-	if f.Cause == cause.Unknown {
-		f.Clues, f.Command = d.clues(&f, a), cause.Command(f.Step, a.Repo)
-	} else {
+	if f.Cause != cause.Unknown {
 		f.Retryable = &found.Retryable
 	}
 	return f
@@ -141,8 +156,9 @@ func (d *diagnosis) incidents(repo, why string) []incident {
 	return found
 }
 
-// clues says what can be known of a failure whose text shows no cause.
-func (d *diagnosis) clues(f *failure, a *history.Attempt) (clues []string) {
+// clues says what can be known of a failure whose text shows no cause. alike
+// counts those like it in the run, itself included.
+func (d *diagnosis) clues(f *failure, a *history.Attempt, alike int) (clues []string) {
 	add := func(format string, args ...any) { clues = append(clues, fmt.Sprintf(format, args...)) }
 	if f.Step != cause.Unknown {
 		add("It failed at the %s step.", f.Step)
@@ -159,8 +175,8 @@ func (d *diagnosis) clues(f *failure, a *history.Attempt) (clues []string) {
 	switch attempted := d.failed + d.run.Successful; {
 	case d.failed == 1:
 		add("No other repository failed in this run, of %d tried.", attempted)
-	case d.failed >= 3 && d.failed*2 >= attempted:
-		add("%d of the %d repositories tried failed together, which points to something that they share.", d.failed, attempted)
+	case alike >= 3 && alike*2 >= attempted:
+		add("%d of the %d repositories tried failed together in this way, which points to something that they share.", alike, attempted)
 	default:
 		add("%d of the %d repositories tried failed in this run.", d.failed, attempted)
 	}

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
@@ -134,8 +135,8 @@ func (s *set) health(ctx context.Context, c *tool.Call, _ *struct{}) (*healthOut
 		degrade("%v", obsErr)
 	}
 
-	switch code := upstream.CodeOf(diskErr); {
-	case code == upstream.Unsupported:
+	switch {
+	case s.Sidecar.Absent(diskErr):
 		out.Storage.Status = absent
 		c.Warn("disk space is unknown: %v", diskErr)
 	case diskErr != nil:
@@ -174,18 +175,16 @@ func workerOf(runs []openapi.Run, now time.Time) (_ workerHealth, trouble string
 	}
 	last := &runs[0]
 	worker := workerHealth{"idle", utc(&last.StartedAt)}
-	overdue := 48 * time.Hour
-	if len(runs) > 2 {
-		usualGap := last.StartedAt.Sub(runs[len(runs)-1].StartedAt) / time.Duration(len(runs)-1)
-		overdue = max(2*usualGap, time.Hour)
-	}
-	switch age := now.Sub(last.StartedAt); {
-	case last.Status == upstream.Running:
+	if last.Status == upstream.Running {
 		worker.Status = upstream.Running
-	case age > overdue:
-		worker.Status, trouble = "overdue", "no run has started for "+age.Round(time.Minute).String()+"; have the operator check the worker's schedule and its GitHub token"
-	case upstream.Interrupted(last):
-		worker.Status, trouble = "interrupted", "the last run was interrupted; call diagnose_backup_failure"
 	}
-	return worker, trouble
+	// The audit's own checks, so that the two never disagree.
+	states := map[string]string{"no_recent_run": "overdue", "run_interrupted": "interrupted", "run_stuck": "stuck"}
+	for _, f := range history.AuditRuns(runs, now) {
+		if f.RunID == last.ID || f.Kind == "no_recent_run" {
+			worker.Status = states[f.Kind]
+			return worker, f.Evidence + " " + f.NextStep
+		}
+	}
+	return worker, ""
 }

@@ -2,6 +2,7 @@ package tools_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github-backup-mcp/gateway"
 	"github-backup-mcp/gateway/internal/rig"
 	"github-backup-mcp/upstream"
 	"github-backup-mcp/upstream/demo"
@@ -124,4 +126,22 @@ func TestACallerThatLeavesSpoilsNoOther(t *testing.T) {
 		t.Error("a cancelled call did not fail")
 	}
 	r.Call(reposTool, "").Want("complete", "true", "repositories.#", "3")
+}
+
+func TestAFindingThatCrossesTheCursorIsNotLost(t *testing.T) {
+	h, attempts := new(demo.History), []demo.Attempt{}
+	for i := range 12 {
+		attempts = append(attempts, demo.Attempt{Repo: fmt.Sprintf("o/r%02d", i), Size: 1})
+	}
+	h.AddRun(time.Now().Add(-3*time.Hour), 12, attempts...)
+	for i := range attempts {
+		attempts[i].Error = "Clone x: exit status 128"
+	}
+	h.AddRun(time.Now().Add(-2*time.Hour), 12, attempts...)
+	h.AddRun(time.Now().Add(-time.Hour), 12, attempts...)
+	r := rig.New(t, rig.Options{History: h, Upstream: noSidecar, Gateway: func(c *gateway.Config) { c.MaxResultBytes = 3000 }})
+	next := rig.With("", "cursor", r.Call(auditTool, "").Want("findings.0.severity", "high").Get("next_cursor"))
+	r.Call(auditTool, next).Want("warnings", "").Lacks("o/r00")
+	r.Update(func(h *demo.History) { h.AddRun(time.Now(), 12, attempts[11]) })
+	r.Call(auditTool, next).Want("findings.0.repository", "o/r11", "findings.0.severity", "critical").Says("warnings", "starts again")
 }

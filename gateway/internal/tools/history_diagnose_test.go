@@ -73,3 +73,18 @@ func TestTheLogCanShowWhatTheResultDoesNot(t *testing.T) {
 	h.Logs[len(h.Logs)-2].Message += ": " + strings.Repeat("progress\n", 500) + "No space left on device" + strings.Repeat("\nprogress", 500)
 	rig.New(t, rig.Options{History: h}).Call(diagnoseTool, "").Want("failures.*.cause", "unknown,disk_full")
 }
+
+func TestFailuresWithOtherCausesAreNoClue(t *testing.T) {
+	h := healthy()
+	h.AddRun(time.Now(), 3,
+		demo.Attempt{Repo: "o/a", Error: "Clone a: exit status 128"},
+		demo.Attempt{Repo: "o/b", Error: "Clone b: exit status 128: ERROR: Repository not found."},
+		demo.Attempt{Repo: "o/c", Error: "push failed: Push (c): exit status 1"})
+	rig.New(t, rig.Options{History: h}).Call(diagnoseTool, "").Says("failures.0.clues", "3 of the 3").Lacks("they share")
+}
+
+func TestDiagnosisMentionsADeadRunWithoutFailures(t *testing.T) {
+	h := healthy()
+	h.StartRun(time.Now().Add(-45*time.Minute), 3)
+	rig.New(t, rig.Options{History: h}).Call(diagnoseTool, "").Want("run_id", "null").Says("warnings", "5, has no failures but was interrupted")
+}

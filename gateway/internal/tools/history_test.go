@@ -195,6 +195,13 @@ func TestVerdictIsOKOnlyOnWholeData(t *testing.T) {
 			lines(func(l openapi.Log) bool { return l.Repository == "" })(r)
 		}, "unknown", "run 4"},
 		"counted but never named": {func(r *rig.Rig) { r.Update(func(h *demo.History) { h.AddRun(time.Now(), 5) }) }, "unknown", "name only 3"},
+		"not yet reached":         {func(r *rig.Rig) { r.Update(func(h *demo.History) { h.StartRun(time.Now(), 5) }) }, "unknown", "name only 3"},
+		"the first run is under way": {func(r *rig.Rig) {
+			r.Update(func(h *demo.History) {
+				*h = demo.History{}
+				h.StartRun(time.Now(), 40, demo.Attempt{Repo: "o/a", Size: 1})
+			})
+		}, "unknown", "counted 40"},
 		"warning in new words": {func(r *rig.Rig) {
 			r.Update(func(h *demo.History) {
 				h.AddRun(time.Now(), 3, demo.Attempt{Repo: "o/c", Oversized: true})
@@ -213,11 +220,12 @@ func TestVerdictIsOKOnlyOnWholeData(t *testing.T) {
 	r.Call(auditTool, `{"verify_archives":true}`).Want("verdict", "unknown").Says("checks_skipped", "archive_corrupt")
 	r.Call(auditTool, `{"max_age_hours":1}`).Want("verdict", "at_risk", "findings.*.kind", "no_recent_run")
 
-	r = rig.New(t, rig.Options{History: healthy()})
-	r.Sidecar.Inject(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
-		http.Error(w, "no", http.StatusForbidden)
-	})
-	r.Call(auditTool, "").Want("verdict", "unknown").Says("checks_skipped", "archive_missing")
+	for _, status := range []int{http.StatusForbidden, http.StatusNotFound} {
+		r = rig.New(t, rig.Options{History: healthy()})
+		r.Sidecar.Inject(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { http.Error(w, "no", status) })
+		r.Call(auditTool, "").Want("verdict", "unknown").Says("checks_skipped", "archive_missing")
+		r.Call("get_system_health", "").Want("status", "DEGRADED", "storage.status", "unknown")
+	}
 }
 
 func TestANullHashHidesNoFailure(t *testing.T) {

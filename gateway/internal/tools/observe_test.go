@@ -211,3 +211,44 @@ func TestSearch(t *testing.T) {
 	rig.New(t, rig.Options{Upstream: func(c *upstream.Config) { c.ObservatoryURL = "" }}).
 		Call("search_backup_knowledge", `{"query":"disk"}`).Fails("not_configured", "OBSERVATORY_URL")
 }
+
+func TestHealthJudgesTheWorkerAsTheAuditDoes(t *testing.T) {
+	ago := func(hours int) time.Time { return time.Now().Add(-time.Duration(hours) * time.Hour) }
+	weekdays := func(last int) *demo.History { // the last run is on a Friday
+		h := new(demo.History)
+		for day := 39; day >= 0; day-- {
+			if day%7 < 5 {
+				h.AddRun(ago(last+24*day), 5)
+			}
+		}
+		return h
+	}
+	targeted := func(h *demo.History) *demo.History {
+		for range 10 {
+			h.AddRun(ago(3), 1)
+		}
+		return h
+	}
+	stuck := weekdays(30)
+	stuck.StartRun(ago(6), 5)
+	stuck.Logs[len(stuck.Logs)-1].CreatedAt = time.Now()
+	for name, c := range map[string]struct {
+		history        *demo.History
+		status, worker string
+	}{
+		"a weekend":                      {weekdays(70), "HEALTHY", "idle"},
+		"a burst of targeted runs":       {targeted(weekdays(20)), "HEALTHY", "idle"},
+		"targeted runs, but no schedule": {targeted(weekdays(200)), "DEGRADED", "overdue"},
+		"a run without end":              {stuck, "DEGRADED", "stuck"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rig.New(t, rig.Options{History: c.history}).Call("get_system_health", "").Want("status", c.status, "worker.status", c.worker)
+		})
+	}
+}
+
+func TestHealthDoesNotSendTheReaderToItself(t *testing.T) {
+	r := rig.New(t, rig.Options{})
+	r.Observatory.Inject(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusBadGateway) })
+	r.Call("get_system_health", "").Says("warnings", "answered 502").Lacks("get_system_health")
+}
