@@ -85,7 +85,7 @@ func toneOf(word string) tone {
 	switch strings.ToLower(word) {
 	case "ok", "healthy", "up", "idle", "running", "executed", "approved":
 		return good
-	case "degraded", "unknown", "low", "overdue", "interrupted", "never_ran", "approval_required", "outcome_unknown":
+	case "degraded", "unknown", "low", "overdue", "interrupted", "stuck", "never_ran", "approval_required", "outcome_unknown":
 		return caution
 	case "at_risk", "unhealthy", "down", "denied", "forbidden", "approval_denied", "approval_invalid", "internal",
 		"upstream_unavailable", "upstream_rejected", "integrity_failed", "timeout":
