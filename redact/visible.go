@@ -4,12 +4,13 @@ import (
 	"fmt"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Visible spells out, as in ⟨U+202E⟩, each character that a screen would hide,
 // reorder text by, or take as a command. Line feeds and tabs stay.
 func Visible(s string) string {
-	if !strings.ContainsFunc(s, hidden) {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, hidden) { // a stray byte can be a command too
 		return s
 	}
 	var b strings.Builder
