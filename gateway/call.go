@@ -37,6 +37,7 @@ type request struct {
 	canAsk   bool                                  // the client's user can be asked a question
 	answer   *answer                               // to such a question
 	reading  *upstream.Call                        // to share an earlier call's freshness
+	last     bool                                  // the process may end as soon as the call does
 }
 
 // reply is a call on its way out.
@@ -69,7 +70,7 @@ func (g *Gateway) call(ctx context.Context, r request) reply {
 	doc, err := g.run(ctx, f)
 	var failure *tool.Error
 	if err != nil {
-		failure = g.explain(f, err)
+		failure = g.explain(ctx, f, err)
 		doc, f.redactions = g.exit.Error(failure)
 		f.entry.Outcome = string(failure.Code)
 	}
@@ -122,15 +123,19 @@ func (g *Gateway) run(ctx context.Context, f *flow) (doc json.RawMessage, err er
 	switch f.entry.Decision = string(verdict.Decision); {
 	case err != nil:
 		return nil, err
+	case verdict.Decision == policy.Deny && (f.ApprovalToken != "" || f.answer != nil):
+		return nil, tool.Errorf(tool.Forbidden, "%s This call did nothing; get_recent_activity shows whether an earlier one used the approval.", verdict.Reason)
 	case verdict.Decision == policy.Deny:
 		return nil, tool.Errorf(tool.Forbidden, "%s Nothing was done; ask the gateway's operator if this is needed.", verdict.Reason)
 	// A token is honoured even if policy no longer asks for one, or a repeat would run again.
 	case verdict.Decision != policy.Allow, f.ApprovalToken != "", f.answer != nil:
 		return g.withConsent(ctx, f, verdict.Decision)
-	case f.tool.Effect == tool.Writes:
-		return g.write(ctx, f)
+	case f.tool.Effect != tool.Writes:
+		return g.read(ctx, f)
+	case ctx.Err() != nil: // given up while it waited its turn
+		return nil, ctx.Err()
 	}
-	return g.read(ctx, f)
+	return g.write(ctx, f)
 }
 
 // authorize asks policy about the name as typed, so that a refused caller
@@ -174,14 +179,15 @@ func (f *flow) result(exit tool.Exit, out any, outcome string) (doc json.RawMess
 }
 
 // explain returns what the caller is told of err, and logs what it is not.
-func (g *Gateway) explain(f *flow, err error) *tool.Error {
+func (g *Gateway) explain(ctx context.Context, f *flow, err error) *tool.Error {
 	failure := tool.Explain(err)
-	if _, known := errors.AsType[*tool.Error](err); known || failure.Code != tool.Internal {
-		return failure
+	_, known := errors.AsType[*tool.Error](err)
+	// A store that ran out of its own time, and not of the call's, has failed.
+	if errors.Is(err, state.ErrUnavailable) && ctx.Err() == nil {
+		failure = tool.Errorf(tool.Internal, "the gateway cannot use its store of approvals and audit, so this call did nothing; try again later, and tell the operator")
 	}
-	g.cfg.Log.Error("call failed", "request_id", f.entry.RequestID, "tool", f.tool.Name, "error", err)
-	if errors.Is(err, state.ErrUnavailable) {
-		return tool.Errorf(tool.Internal, "the gateway cannot use its store of approvals and audit, so this call did nothing; try again later, and tell the operator")
+	if !known && failure.Code == tool.Internal {
+		g.cfg.Log.Error("call failed", "request_id", f.entry.RequestID, "tool", f.tool.Name, "error", err)
 	}
 	return failure
 }
@@ -195,4 +201,9 @@ func (g *Gateway) record(ctx context.Context, f *flow) {
 	g.cfg.Log.LogAttrs(ctx, slog.LevelInfo, "call",
 		slog.String("request_id", f.entry.RequestID), slog.String("caller", f.entry.Caller), slog.String("tool", f.entry.Tool),
 		slog.String("decision", cmp.Or(f.entry.Decision, "none")), slog.String("outcome", f.entry.Outcome), slog.Int64("duration_ms", f.entry.DurationMS))
+}
+
+// recordUnknown records a call that was refused before it reached a tool.
+func (g *Gateway) recordUnknown(ctx context.Context, who identity, code upstream.Code) {
+	g.record(ctx, &flow{entry: state.Entry{At: time.Now(), RequestID: who.reading().RequestID, Caller: who.ID, Tool: "unknown", Outcome: string(code)}})
 }

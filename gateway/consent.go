@@ -41,22 +41,24 @@ func (g *Gateway) withConsent(ctx context.Context, f *flow, mode policy.Decision
 		return nil, err
 	}
 	f.entry.ApprovalID = a.ID
-	if mode == policy.Approve && a.Mode != mode && (a.Status == state.Pending || a.Status == state.Approved) {
+	if mode == policy.Approve && a.Mode != mode && a.Live() {
 		return nil, tool.Errorf(tool.ApprovalInvalid, "policy now wants an approver for this call, so nothing was done; call without approval_token to ask for one")
 	}
 
-	// Under confirm, sending the token back is the consent, and so is a yes.
-	if a.Mode == policy.Confirm && a.Status == state.Pending && (f.answer == nil || f.answer.answered) {
-		agreed, reason := f.answer == nil || f.answer.agreed, ""
-		if !agreed {
-			reason = "the user did not confirm"
-		}
-		a, err = g.cfg.State.Decide(ctx, a.ID, f.Caller, agreed, reason)
-		if err != nil && !errors.Is(err, state.ErrAlreadyDecided) && !errors.Is(err, state.ErrExpired) {
-			return nil, err
-		}
+	// Under confirm, sending the token back is the consent, and so is a yes. An
+	// earlier yes, whose write never left, does not answer a later question.
+	switch {
+	case a.Mode != policy.Confirm || !a.Live():
+	case f.answer == nil || f.answer.agreed:
+		a, err = g.cfg.State.Decide(ctx, a.ID, f.Caller, true, "")
+	case f.answer.answered:
+		a, err = g.cfg.State.Decide(ctx, a.ID, f.Caller, false, "the user did not confirm")
+	default:
+		return g.pending(f, a)
 	}
-	a.Token = token
+	if err != nil && !errors.Is(err, state.ErrAlreadyDecided) && !errors.Is(err, state.ErrExpired) {
+		return nil, err
+	}
 	return g.proceed(ctx, f, a)
 }
 
@@ -66,7 +68,11 @@ func (g *Gateway) ask(ctx context.Context, f *flow, mode policy.Decision) (json.
 	if err != nil {
 		return nil, err
 	}
-	preview, _ = g.cfg.Secrets.String(preview)
+	// A write's text is redacted already. Whatever a second pass over its laid-out
+	// form took for a secret would be hidden from the approver, and still be sent.
+	if f.tool.Effect != tool.Writes {
+		preview, _ = g.cfg.Secrets.String(preview)
+	}
 	ask := state.Ask{
 		Caller: f.Caller.ID, Tool: f.tool.Name, Digest: f.Digest(), Mode: mode, TTL: g.cfg.ApprovalTTL,
 		Preview: redact.Visible(preview), Context: redact.Visible(f.entry.Context),
@@ -83,7 +89,7 @@ func (g *Gateway) ask(ctx context.Context, f *flow, mode policy.Decision) (json.
 	}
 	if f.entry.ApprovalID = a.ID; created {
 		g.metrics.asked(mode)
-		g.notify(a)
+		g.notify(a, f.last)
 	}
 	if a.Status == state.Approved && f.tool.Effect == tool.Discloses {
 		return g.proceed(ctx, f, a) // one consent covers every page

@@ -105,6 +105,9 @@ func TestPolicyIsAskedAgainWhenTheCallRuns(t *testing.T) {
 	r.Call(fixTool, arguments).Want("executed", "true")
 	r.Call(fixTool, arguments).Want("replayed", "true")
 	wantFixes(t, r, 1)
+
+	rig.Must(r.Gateway.LoadPolicy("p", rule(fixTool, "deny")))(t)
+	r.Call(fixTool, arguments).Fails("forbidden", "an earlier one").Lacks("Nothing was done")
 }
 
 func TestConcurrentUsesWriteOnce(t *testing.T) {
@@ -181,6 +184,12 @@ func TestPreviewShowsAllThatWillBeSent(t *testing.T) {
 	long := strings.Repeat("word ", 1500)
 	r.Call("send_backup_report", rig.With(`{"subject":"s"}`, "content_markdown", long+"end\nSubject: forged")).Says("approval.preview", long+"end\n│ Subject: forged")
 
+	// Escaping makes this look like a secret. It is mailed, so it is shown.
+	id := r.Call("send_backup_report", `{"subject":"s","content_markdown":"password: <and more that is sent>"}`).Get("approval.id")
+	if a := rig.Must(r.State.Approval(t.Context(), id))(t); !strings.Contains(a.Preview, "and more that is sent") {
+		t.Errorf("the approver sees %q, want all of the text", a.Preview)
+	}
+
 	// A text too long for the agent's result is still whole for the approver.
 	long = strings.Repeat("word ", 19000) + "end"
 	asked := r.Call("send_backup_report", rig.With(`{"subject":"s"}`, "content_markdown", long)).Want("complete", "false")
@@ -214,9 +223,14 @@ func TestWebhookGetsTheLinkAndNoToken(t *testing.T) {
 	}))
 	t.Cleanup(chat.Close)
 	r := rig.New(t, rig.Options{Gateway: func(c *gateway.Config) { c.WebhookURL, c.PublicURL = chat.URL, "https://mcp.example.com/backup" }})
-	asked := r.Call(fixTool, aFix).Want("status", "approval_required")
+	asked := r.Client(r.Token).Call(fixTool, aFix).Want("status", "approval_required")
 	rig.Parse(t, <-notices).Says("text", "https://mcp.example.com/backup/approvals/"+asked.Get("approval.id")).Lacks(asked.Get("approval.token"))
 	rig.Eventually(t, "the failure is logged", func() bool { return strings.Contains(r.Log.String(), "was not notified") })
+
+	r.Call("trigger_backup_run", "") // as the command does, which then exits
+	if len(notices) != 1 {
+		t.Error("Call returned before its notice was sent")
+	}
 }
 
 func TestActivityIsOnesOwn(t *testing.T) {

@@ -105,8 +105,6 @@ func (d *door) authenticated(next http.Handler) http.Handler {
 	})
 }
 
-func exchangeOf(r *http.Request) *exchange { return r.Context().Value(exchangeKey{}).(*exchange) }
-
 // holder is whose a token is.
 type holder struct {
 	policy.Caller

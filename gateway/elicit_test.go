@@ -2,8 +2,10 @@ package gateway_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github-backup-mcp/gateway/internal/rig"
 )
@@ -16,8 +18,9 @@ func modern(c rig.Client, method, name, params, capabilities string) rig.Doc {
 }
 
 const (
-	forms = `{"elicitation":{}}`
-	yes   = `{"action":"accept","content":{"confirm":true}}`
+	forms    = `{"elicitation":{}}`
+	yes      = `{"action":"accept","content":{"confirm":true}}`
+	declined = `{"action":"decline"}`
 )
 
 // answered calls the fix tool with an answer to its question.
@@ -37,7 +40,7 @@ const text = "result.content.0.text"
 
 func TestConfirmByQuestion(t *testing.T) {
 	r := rig.New(t, rig.Options{Policy: rule(fixTool, "confirm")})
-	for _, no := range []string{`{"action":"decline"}`, `{"action":"cancel"}`, `{"action":"accept"}`, `{"action":"accept","content":{"confirm":false}}`} {
+	for _, no := range []string{declined, `{"action":"cancel"}`, `{"action":"accept"}`, `{"action":"accept","content":{"confirm":false}}`} {
 		answered(r, aFix, question(r), no).Inner(text).Fails("approval_denied")
 	}
 	asked := question(r)
@@ -50,6 +53,37 @@ func TestConfirmByQuestion(t *testing.T) {
 	answered(r, aFix, asked, yes).Inner(text).Want("executed", "true")
 	answered(r, aFix, asked, yes).Inner(text).Want("replayed", "true")
 	wantFixes(t, r, 1)
+}
+
+func TestEarlierYesDoesNotAnswerALaterQuestion(t *testing.T) {
+	r := rig.New(t, rig.Options{Policy: rule(fixTool, "confirm")})
+	fix := strings.Replace(aFix, "{", `{"affected_run_id":45,`, 1)
+	ask := func() string {
+		return modern(r.Client(r.Token), "tools/call", fixTool, rig.ToolCall(fixTool, fix), forms).Get("result.requestState")
+	}
+	// The check of the run fails, so a confirmed write never leaves.
+	refuse := func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusBadRequest) }
+
+	asked := ask()
+	r.Backend.Inject(refuse)
+	answered(r, fix, asked, yes).Inner(text).Fails("upstream_rejected", "can still be used")
+	r.Backend.Inject(nil)
+	answered(r, fix, ask(), `"no answer"`).Want("result.resultType", "input_required")
+	answered(r, fix, ask(), declined).Inner(text).Fails("approval_denied")
+	answered(r, fix, asked, yes).Inner(text).Fails("approval_denied")
+
+	// The same, if the no comes while the yes is being acted on.
+	asked = ask()
+	no := make(chan rig.Doc)
+	r.Backend.Inject(func(w http.ResponseWriter, req *http.Request, service http.Handler) {
+		r.Backend.Inject(nil)
+		go func() { no <- answered(r, fix, asked, declined) }()
+		time.Sleep(100 * time.Millisecond) // for the no to find it running
+		refuse(w, req, service)
+	})
+	answered(r, fix, asked, yes).Inner(text).Fails("upstream_rejected")
+	(<-no).Inner(text).Fails("approval_denied")
+	wantFixes(t, r, 0)
 }
 
 func TestClientThatCannotBeAskedGetsAToken(t *testing.T) {

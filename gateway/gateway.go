@@ -101,14 +101,17 @@ func (g *Gateway) Explain(caller policy.Caller, name string, arguments json.RawM
 	return g.decide(c, nil), nil
 }
 
-// Call makes one call as caller. It returns the result, or with failed the error's JSON.
+// Call makes one call as caller. It returns the result, or with failed the
+// error's JSON, and leaves nothing under way.
 func (g *Gateway) Call(ctx context.Context, caller policy.Caller, name string, arguments json.RawMessage) (doc json.RawMessage, failed bool) {
+	who := identity{Caller: caller}
 	t, err := g.tool(name)
 	if err != nil {
+		g.recordUnknown(ctx, who, upstream.NotFound)
 		doc, _ = g.exit.Error(tool.Errorf(upstream.NotFound, "%v", err))
 		return doc, true
 	}
-	r := g.call(ctx, request{who: identity{Caller: caller}, tool: t, arguments: arguments})
+	r := g.call(ctx, request{who: who, tool: t, arguments: arguments, last: true})
 	return r.doc, r.err != nil
 }
 

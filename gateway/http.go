@@ -2,15 +2,12 @@ package gateway
 
 import (
 	"context"
-	"crypto/rand"
 	"crypto/x509"
 	"encoding/json"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
-	"regexp"
-	"sync"
 	"time"
 )
 
@@ -120,68 +117,6 @@ func (g *Gateway) routes(streams context.Context, cfg HTTP) http.Handler {
 		writeError(w, http.StatusNotFound, "not_found", "Nothing is here. MCP is served at POST /mcp, and the approval page at /approvals.")
 	})
 	return mux
-}
-
-// exchange is the http.ResponseWriter of one request, and what is logged of it.
-type exchange struct {
-	http.ResponseWriter
-	requestID string
-	caller    string
-	status    int
-}
-
-type exchangeKey struct{}
-
-func (x *exchange) WriteHeader(status int) {
-	if x.status != 0 {
-		return
-	}
-	x.status = status
-	h := x.Header()
-	h.Del("Access-Control-Allow-Origin") // the library's SSE server allows every origin
-	if h.Get("Content-Type") == "text/event-stream" {
-		h.Set("X-Accel-Buffering", "no") // or nginx would hold progress back
-	}
-	x.ResponseWriter.WriteHeader(status)
-}
-
-func (x *exchange) Write(p []byte) (int, error) {
-	x.WriteHeader(http.StatusOK)
-	x.extend()
-	return x.ResponseWriter.Write(p)
-}
-
-func (x *exchange) Flush() {
-	x.WriteHeader(http.StatusOK)
-	x.extend()
-	_ = http.NewResponseController(x.ResponseWriter).Flush() // a peer that is gone ends the context too
-}
-
-func (x *exchange) extend() {
-	_ = http.NewResponseController(x.ResponseWriter).SetWriteDeadline(time.Now().Add(writeTimeout)) // a socket always has deadlines
-}
-
-func (x *exchange) Unwrap() http.ResponseWriter { return x.ResponseWriter }
-
-var validRequestID = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.-]{1,64}$`) })
-
-// logged gives each request an id and one line in the log. The line names the
-// route and never the path, which can hold a token.
-func (g *Gateway) logged(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		began := time.Now()
-		x := &exchange{ResponseWriter: w, requestID: r.Header.Get("X-Request-Id")}
-		// The id goes upstream and into the audit trail, so it must be no secret.
-		if _, secrets := g.cfg.Secrets.String(x.requestID); secrets > 0 || !validRequestID().MatchString(x.requestID) {
-			x.requestID = rand.Text()
-		}
-		w.Header().Set("X-Request-Id", x.requestID)
-		r = r.WithContext(context.WithValue(r.Context(), exchangeKey{}, x))
-		next.ServeHTTP(x, r)
-		g.cfg.Log.LogAttrs(r.Context(), slog.LevelInfo, "request",
-			slog.String("request_id", x.requestID), slog.String("method", r.Method), slog.String("route", r.Pattern),
-			slog.Int("status", x.status), slog.String("caller", x.caller), slog.Int64("duration_ms", time.Since(began).Milliseconds()))
-	})
 }
 
 // writeError answers in the shape of an OAuth error, which clients know to show.

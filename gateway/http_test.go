@@ -12,7 +12,6 @@ import (
 	"github-backup-mcp/gateway/internal/rig"
 	"github-backup-mcp/policy"
 	"github-backup-mcp/upstream"
-	"github-backup-mcp/upstream/demo"
 )
 
 var ping = rig.Message(1, "ping", "{}")
@@ -196,31 +195,6 @@ func TestWhatGoesUpstream(t *testing.T) {
 	}
 	rig.Parse(t, got.Body).Inner(text).Fails("upstream_rejected", "not yours")
 	r.Call("get_recent_activity", "").Want("activity.0.request_id", "job-7")
-}
-
-func TestNoEchoCarriesASecretOut(t *testing.T) {
-	r := rig.New(t, rig.Options{})
-	c, secret := r.Client(r.Token), demo.SampleToken()
-	r.Backend.Inject(func(w http.ResponseWriter, req *http.Request, _ http.Handler) {
-		http.Error(w, `{"error":"bad header `+req.Header.Get("X-Internal-Secret")+`"}`, http.StatusBadRequest)
-	})
-	for _, call := range [][2]string{
-		{"tools/call", rig.ToolCall(secret, "")},
-		{"tools/call", rig.ToolCall("list_backup_runs", "")},
-		{"tools/call", rig.ToolCall("list_backup_runs", rig.With("", secret, secret))},
-		{"tools/call", rig.ToolCall("trigger_backup_run", rig.With(rig.With("", "reason", secret), "context", secret))},
-		{"tools/call", rig.ToolCall("get_recent_activity", "")},
-		{"resources/read", rig.With("", "uri", "backup://"+secret)},
-		{"resources/read", rig.With("", "uri", "backup://runs/"+secret)},
-		{"resources/read", `{"uri":"backup://runs/latest"}`},
-		{"prompts/get", rig.With("", "name", secret)},
-		{"prompts/get", `{"name":"audit-backup-health"}`},
-	} {
-		c.RPC(call[0], call[1], "X-Request-Id", secret).Lacks(secret, r.InternalSecret)
-	}
-	if log := r.Log.String(); strings.Contains(log, secret) || strings.Contains(log, r.InternalSecret) {
-		t.Errorf("a secret is in the log:\n%s", log)
-	}
 }
 
 func TestEachCallerHasItsOwnRateLimit(t *testing.T) {

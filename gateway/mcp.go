@@ -7,13 +7,11 @@ import (
 	"regexp"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
 	"github-backup-mcp/gateway/internal/tool"
-	"github-backup-mcp/policy/state"
 	"github-backup-mcp/upstream"
 )
 
@@ -44,6 +42,16 @@ func attend(ctx context.Context, meta *mcp.Meta) (identity, context.Context, con
 	}
 	ctx, cancel := p.attend(ctx)
 	return who, ctx, cancel
+}
+
+// detach returns a context with the values of message that only by cancels.
+func detach(message, by context.Context) (context.Context, context.CancelFunc) {
+	work, cancel := context.WithCancel(context.WithoutCancel(message))
+	release := context.AfterFunc(by, cancel)
+	if by.Err() != nil {
+		cancel() // now, or a write could get in first
+	}
+	return work, func() { release(); cancel() }
 }
 
 var validTraceparent = sync.OnceValue(func() *regexp.Regexp {
@@ -95,13 +103,6 @@ func (g *Gateway) hooks() *server.Hooks {
 		list.ResourceTemplates = slices.DeleteFunc(list.ResourceTemplates, func(t mcp.ResourceTemplate) bool { return t.URITemplate.Raw() == anyTemplate })
 	})
 
-	// The library's errors quote the name that it did not find.
-	hooks.AddBeforeCallTool(func(_ context.Context, _ any, r *mcp.CallToolRequest) {
-		r.Params.Name, _ = g.cfg.Secrets.String(r.Params.Name)
-	})
-	hooks.AddBeforeGetPrompt(func(_ context.Context, _ any, r *mcp.GetPromptRequest) {
-		r.Params.Name, _ = g.cfg.Secrets.String(r.Params.Name)
-	})
 	hooks.AddBeforeReadResource(func(_ context.Context, _ any, r *mcp.ReadResourceRequest) {
 		if len(r.Params.URI) > maxURIBytes {
 			r.Params.URI = ""
@@ -109,10 +110,12 @@ func (g *Gateway) hooks() *server.Hooks {
 		r.Params.URI, _ = g.cfg.Secrets.String(r.Params.URI)
 	})
 
-	hooks.AddOnError(func(ctx context.Context, _ any, _ mcp.MCPMethod, _ any, err error) {
+	hooks.AddOnError(func(ctx context.Context, _ any, method mcp.MCPMethod, _ any, err error) {
+		who := ctx.Value(peerKey{}).(*peer).identity
 		if errors.Is(err, server.ErrToolNotFound) {
-			who := ctx.Value(peerKey{}).(*peer).identity
-			g.record(ctx, &flow{entry: state.Entry{At: time.Now(), RequestID: who.reading().RequestID, Caller: who.ID, Tool: "unknown", Outcome: string(upstream.NotFound)}})
+			g.recordUnknown(ctx, who, upstream.NotFound)
+		} else if _, malformed := errors.AsType[*server.UnparsableMessageError](err); malformed && method == mcp.MethodToolsCall {
+			g.recordUnknown(ctx, who, upstream.InvalidArgument)
 		}
 	})
 	return hooks

@@ -4,8 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 
 	"github.com/mark3labs/mcp-go/mcp"
+
+	"github-backup-mcp/redact"
 )
 
 // The limits of one message, on every transport.
@@ -47,13 +50,25 @@ func invalidRequest(why string) []byte {
 	return append(doc, '\n')
 }
 
+// redactError redacts a JSON-RPC error, as the library's own quote what they
+// refuse. The id stays, or the client would wait for ever. Results are redacted
+// already, so only the start of a message is searched.
+func redactError(secrets *redact.Redactor, message []byte) []byte {
+	at := bytes.Index(message[:min(len(message), 256)], []byte(`,"error":{`))
+	if at < 0 {
+		return message
+	}
+	clean, _ := secrets.JSON(message[at:])
+	return slices.Concat(message[:at], clean)
+}
+
 func isBatch(message []byte) bool {
 	return bytes.HasPrefix(bytes.TrimSpace(message), []byte("["))
 }
 
 // answerBatch answers a JSON array of messages, which revision 2025-03-26
 // requires and the library refuses. The answer is nil if none needs one.
-func answerBatch(batch []byte, answer func(message []byte) []byte) (doc []byte, ok bool) {
+func (g *Gateway) answerBatch(batch []byte, answer func(message []byte) []byte) (doc []byte, ok bool) {
 	var messages, answers []json.RawMessage
 	if json.Unmarshal(batch, &messages) != nil || len(messages) == 0 || len(messages) > maxBatch {
 		return invalidRequest(fmt.Sprintf("a batch must be a JSON array of 1 to %d messages", maxBatch)), false
@@ -63,7 +78,9 @@ func answerBatch(batch []byte, answer func(message []byte) []byte) (doc []byte, 
 		if json.Unmarshal(message, &head) != nil || head.Method == mcp.MethodSubscriptionsListen { // which never ends
 			answers = append(answers, invalidRequest("this message cannot be part of a batch"))
 		} else if a := answer(message); json.Valid(a) {
-			answers = append(answers, a)
+			answers = append(answers, redactError(g.cfg.Secrets, a))
+		} else if len(a) > 0 { // a refusal in plain text
+			answers = append(answers, redactError(g.cfg.Secrets, invalidRequest(string(bytes.TrimSpace(a)))))
 		}
 	}
 	if len(answers) == 0 {

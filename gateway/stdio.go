@@ -12,26 +12,30 @@ import (
 	"sync/atomic"
 
 	"github.com/mark3labs/mcp-go/server"
+
+	"github-backup-mcp/redact"
 )
 
 // ServeStdio serves one client until its input ends, and answers every request
 // that came before then. When ctx ends, reads are cancelled and writes finished.
 func (g *Gateway) ServeStdio(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
-	in := &lines{from: bufio.NewReader(stdin), out: &lockedWriter{w: stdout}}
+	in := &lines{g: g, from: bufio.NewReader(stdin), out: &output{secrets: g.cfg.Secrets, w: stdout}}
 	stop := ctx
 	ctx = context.WithValue(ctx, peerKey{}, &peer{
 		identity: identity{Caller: Stdio},
 		// The library cancels all calls at the end of input, and so would drop
 		// a request that was piped in. Other cancellations still count.
 		attend: func(message context.Context) (context.Context, context.CancelFunc) {
-			work, cancel := context.WithCancel(context.WithoutCancel(message))
-			context.AfterFunc(message, func() {
+			work, cancel := detach(message, stop)
+			passOn := func() {
 				if !in.ended.Load() {
 					cancel()
 				}
-			})
-			release := context.AfterFunc(stop, cancel)
-			return work, func() { release(); cancel() }
+			}
+			if context.AfterFunc(message, passOn); message.Err() != nil {
+				passOn() // now, or a write could get in first
+			}
+			return work, cancel
 		},
 	})
 	in.answer = func(message []byte) []byte {
@@ -60,6 +64,7 @@ func (g *Gateway) ServeStdio(ctx context.Context, stdin io.Reader, stdout io.Wri
 // lines is standard input as the library reads it: one vetted message at a
 // time. What the library cannot take is answered here.
 type lines struct {
+	g       *Gateway
 	from    *bufio.Reader
 	out     io.Writer
 	answer  func(message []byte) []byte
@@ -77,7 +82,7 @@ func (l *lines) Read(p []byte) (int, error) {
 			_, _ = l.out.Write(invalidRequest(why)) // a closed stdout ends the input too
 		case isBatch(line):
 			l.batches.Go(func() {
-				doc, _ := answerBatch(line, l.answer)
+				doc, _ := l.g.answerBatch(line, l.answer)
 				_, _ = l.out.Write(doc)
 			})
 		case len(bytes.TrimSpace(line)) > 0:
@@ -104,13 +109,17 @@ func (l *lines) readLine() (line []byte, err error) {
 	return line, err
 }
 
-type lockedWriter struct {
+// output is standard output, which takes one whole message at a time.
+type output struct {
+	secrets *redact.Redactor
+
 	mu sync.Mutex
 	w  io.Writer
 }
 
-func (l *lockedWriter) Write(p []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.w.Write(p)
+func (o *output) Write(message []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	_, err := o.w.Write(redactError(o.secrets, message))
+	return len(message), err
 }

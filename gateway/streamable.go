@@ -31,21 +31,17 @@ func (g *Gateway) streamable(streams context.Context) http.Handler {
 		// Without a session the library knows a call by its JSON-RPC id alone,
 		// so anyone could cancel anyone's. Only a closed connection cancels here.
 		p := ctx.Value(peerKey{}).(*peer)
-		p.attend = func(message context.Context) (context.Context, context.CancelFunc) {
-			work, cancel := context.WithCancel(context.WithoutCancel(message))
-			release := context.AfterFunc(ctx, cancel)
-			return work, func() { release(); cancel() }
-		}
+		p.attend = func(message context.Context) (context.Context, context.CancelFunc) { return detach(message, ctx) }
 		r.Header.Del(server.HeaderKeySessionID) // we issue none, and a made-up one could collide with another caller's
 		handle := func(w server.HTTPResponseWriter, message []byte) {
 			p.parcel = &parcel{HTTPResponseWriter: w}
 			transport.Handle(p.parcel, &server.HTTPRequest{Method: r.Method, URL: r.URL, Header: r.Header, Body: message, Context: ctx})
 		}
 		if !isBatch(body) {
-			handle(stream{ctx.Value(exchangeKey{}).(*exchange), acceptsEvents(r)}, body)
+			handle(stream{exchangeOf(r), acceptsEvents(r)}, body)
 			return
 		}
-		doc, ok := answerBatch(body, func(message []byte) []byte {
+		doc, ok := g.answerBatch(body, func(message []byte) []byte {
 			one := &buffered{header: http.Header{}}
 			handle(one, message)
 			return one.Bytes()

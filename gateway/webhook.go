@@ -14,9 +14,10 @@ import (
 	"github-backup-mcp/policy/state"
 )
 
-// notify tells the approvers' chat of a new request, in the background. The
-// notice holds none of the agent's text: that is read on the page, as text.
-func (g *Gateway) notify(a state.Approval) {
+// notify tells the approvers' chat of a new request, in the background unless
+// it must wait. The notice holds none of the agent's text: that is read on the
+// page, as text.
+func (g *Gateway) notify(a state.Approval, wait bool) {
 	if g.cfg.WebhookURL == "" || a.Mode != policy.Approve {
 		return
 	}
@@ -30,12 +31,17 @@ func (g *Gateway) notify(a state.Approval) {
 	text, _ = g.cfg.Secrets.String(text)
 
 	g.busy.Add(1)
-	go func() {
+	post := func() {
 		defer g.busy.Add(-1)
 		if err := postNotice(g.cfg.WebhookURL, text); err != nil {
 			g.cfg.Log.Warn("MCP_APPROVAL_WEBHOOK_URL was not notified", "approval", a.ID, "error", err)
 		}
-	}()
+	}
+	if wait {
+		post()
+	} else {
+		go post()
+	}
 }
 
 func postNotice(address, text string) error {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -42,7 +43,13 @@ func (g *Gateway) write(ctx context.Context, f *flow) (json.RawMessage, error) {
 	}
 	exit := g.exit
 	exit.MaxBytes -= len(replayed)
-	return f.result(exit, out, "executed")
+	if doc, err := f.result(exit, out, "executed"); err == nil {
+		return doc, nil
+	}
+	// An error would pass for a failed write, and invite another.
+	f.Request = json.RawMessage("{}")
+	f.Incomplete("this was carried out, but its details do not fit the result; do not ask for it again")
+	return f.result(exit, json.RawMessage(`{"executed":true}`), "executed")
 }
 
 // writeOnce sends the write if this call is the first to use the approval, and
@@ -53,6 +60,8 @@ func (g *Gateway) writeOnce(ctx context.Context, f *flow, a state.Approval) (jso
 		switch {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
+		case a.Status == state.Approved && f.answer != nil && !f.answer.agreed:
+			return g.withConsent(ctx, f, a.Mode) // it was running when this answer came, and never left
 		case a.Status == state.Approved:
 			// A claim that the caller's leaving cut short might be won and never used.
 			won, err := g.cfg.State.Claim(context.WithoutCancel(ctx), a.ID, time.Now().Add(f.tool.Timeout+bookkeeping))
@@ -84,7 +93,7 @@ func (g *Gateway) writeClaimed(ctx context.Context, f *flow, id string) (json.Ra
 	defer cancel()
 
 	if neverLeft(err) {
-		failure := g.explain(f, err)
+		failure := g.explain(ctx, f, err)
 		if err := g.cfg.State.Release(ctx, id); err != nil {
 			g.cfg.Log.Error("an approval could not be made usable again", "approval", id, "error", err)
 			failure.Message += ". Nothing was sent; call without approval_token to ask anew"
@@ -95,13 +104,16 @@ func (g *Gateway) writeClaimed(ctx context.Context, f *flow, id string) (json.Ra
 	}
 	ended := outcome{Result: doc}
 	if err != nil {
-		ended.Error = g.explain(f, err)
+		ended.Error = g.explain(ctx, f, err)
 		ended.Error.RetryAfterSeconds = 0
 		ended.Error.Message += " (This approval is used up.)"
 		err = ended.Error
 	}
-	stored, _ := json.Marshal(ended) // doc is valid JSON
-	stored, _ = g.cfg.Secrets.JSON(stored)
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // or a replay could outgrow the size of a result
+	_ = encoder.Encode(ended)    // doc is valid JSON
+	stored, _ := g.cfg.Secrets.JSON(encoded.Bytes())
 	if err := g.cfg.State.Finish(ctx, id, stored); err != nil {
 		g.cfg.Log.Error("a write's outcome could not be stored; a repeat will say outcome_unknown", "approval", id, "error", err)
 	}

@@ -75,8 +75,8 @@ type Approval struct {
 	Outcome      json.RawMessage `json:"outcome,omitempty"`
 }
 
-// live reports whether the approval can still lead to a write.
-func (a Approval) live() bool { return a.Status == Pending || a.Status == Approved }
+// Live reports whether the approval can still lead to a write.
+func (a Approval) Live() bool { return a.Status == Pending || a.Status == Approved }
 
 type approvalRecord struct {
 	Approval
@@ -94,7 +94,7 @@ func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Ti
 func (r approvalRecord) at(now time.Time) Approval {
 	a := r.Approval
 	a.Token, a.TTL = ApprovalPrefix+a.ID+"_"+r.Nonce, a.ExpiresAt.Sub(a.CreatedAt)
-	if a.live() && passed(a.ExpiresAt, now) {
+	if a.Live() && passed(a.ExpiresAt, now) {
 		a.Status = Expired
 	}
 	return a
@@ -145,9 +145,10 @@ func (s *State) advance(ctx context.Context, id string, step func(*approvalRecor
 	return a, err
 }
 
-// Decide approves or denies a pending approval; the first decision stands. With
-// ErrAlreadyDecided and ErrExpired, the approval is returned too. An approver's
-// decision goes in the audit trail.
+// Decide approves or denies a pending approval. The first decision stands, but
+// an unused confirmation can be taken back. With ErrAlreadyDecided and
+// ErrExpired, the approval is returned too. An approver's decision goes in the
+// audit trail, and so does an attempt that is not allowed.
 func (s *State) Decide(ctx context.Context, id string, by policy.Caller, approve bool, reason string) (Approval, error) {
 	a, err := s.advance(ctx, id, func(r *approvalRecord, status Status) error {
 		asker, approver := by.ID == r.Caller, by.Role == policy.Approver && by.ID != ""
@@ -158,6 +159,7 @@ func (s *State) Decide(ctx context.Context, id string, by policy.Caller, approve
 			return fmt.Errorf("%w: only an approver other than the caller that asked can decide", ErrNotAllowed)
 		case status == Expired:
 			return ErrExpired
+		case status == Approved && r.Mode == policy.Confirm && !approve:
 		case status != Pending:
 			return ErrAlreadyDecided
 		}
@@ -169,9 +171,12 @@ func (s *State) Decide(ctx context.Context, id string, by policy.Caller, approve
 	})
 	// A caller's own answer is part of a call, which has its entry. The reason
 	// stays out of the trail, as it may not have been redacted.
-	if err == nil && by.ID != a.Caller {
-		s.recordDone(ctx, Entry{Caller: by.ID, Tool: "approvals", Outcome: string(a.Status), ApprovalID: a.ID,
-			Context: a.Tool + ", asked by " + a.Caller})
+	entry := Entry{Caller: by.ID, Tool: "approvals", Outcome: string(a.Status), ApprovalID: a.ID, Context: a.Tool + ", asked by " + a.Caller}
+	if errors.Is(err, ErrNotAllowed) {
+		entry.Outcome = "forbidden"
+		s.Record(entry)
+	} else if err == nil && by.ID != a.Caller {
+		s.recordDone(ctx, entry)
 	}
 	return a, err
 }

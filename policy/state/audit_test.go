@@ -116,6 +116,15 @@ cli token revoked [] token:bot, role agent, ID %[1]s
 	})
 }
 
+func TestDecidingOnesOwnRequestIsAudited(t *testing.T) {
+	onEachStore(t, func(t *testing.T, w world) {
+		id := w.request(askFor("a")).ID
+		wantErr(t, "Decide", errOf(w.Decide(t.Context(), id, policy.Caller{ID: bot.ID, Role: policy.Approver}, true, "")), ErrNotAllowed)
+		e := must(w.Activity(t.Context(), "", "", 1)).Entries[0]
+		equal(t, "entry", e.Caller+" "+e.Outcome+" "+e.ApprovalID, bot.ID+" forbidden "+id)
+	})
+}
+
 // A shell often lacks the server's settings, so its retention may be shorter.
 func TestManagingTokensTrimsNothing(t *testing.T) {
 	onEachStore(t, func(t *testing.T, w world) {

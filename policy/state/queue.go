@@ -39,7 +39,7 @@ func (s *State) open(ctx context.Context, q *queue) ([]Approval, error) {
 		if errors.Is(err, ErrUnavailable) {
 			return nil, err
 		}
-		if a.live() || a.Status == Running && !passed(a.ExpiresAt, s.now()) {
+		if a.Live() || a.Status == Running && !passed(a.ExpiresAt, s.now()) {
 			open = append(open, a)
 		}
 	}
@@ -58,7 +58,7 @@ func (s *State) Request(ctx context.Context, ask Ask) (a Approval, created bool,
 		if err != nil {
 			return nil, err
 		}
-		live := slices.DeleteFunc(slices.Clone(open), func(a Approval) bool { return !a.live() })
+		live := slices.DeleteFunc(slices.Clone(open), func(a Approval) bool { return !a.Live() })
 		for _, a = range live {
 			if a.Tool == ask.Tool && a.Digest == ask.Digest && a.Mode == ask.Mode {
 				return nil, errUnchanged

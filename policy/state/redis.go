@@ -38,7 +38,7 @@ func newRedisStore(url string) (*redisStore, error) {
 	if err != nil || strings.Contains(url, "#") {
 		// The parser's own message may quote the password, and a bare # in one
 		// would make its start pass for the address.
-		return nil, errors.New("the Redis URL must read redis://[USER:PASSWORD@]HOST[:PORT][/DB], or rediss:// for TLS, with the password percent-encoded")
+		return nil, errors.New("the Redis URL must read redis://[USER:<password>@]HOST[:PORT][/DB], or rediss:// for TLS, with the password percent-encoded")
 	}
 	logging.Disable() // it would print to stderr what we get as errors anyway
 	opt.DialTimeout = cmp.Or(opt.DialTimeout, redisTimeout)

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github-backup-mcp/policy"
+	"github-backup-mcp/redact"
 )
 
 // stores gives each test an empty store. The redis build tag adds one.
@@ -260,6 +261,8 @@ func TestBadRedisURLIsNotQuoted(t *testing.T) {
 	for _, url := range []string{"redis://:hunter/2@localhost", "redis://:hunter%@localhost", "redis://:a@hunter#2@localhost", "hunter:2@localhost", "redis://:a@b?hunter@localhost"} {
 		if _, err := Open(Config{RedisURL: url}); err == nil || strings.Contains(err.Error(), "hunter") {
 			t.Errorf("Open(%q): got %v, want an error without the password", url, err)
+		} else if shown, n := redact.New(nil).String(err.Error()); n > 0 {
+			t.Errorf("the advice is redacted: %s", shown)
 		}
 	}
 }
