@@ -200,9 +200,12 @@ func (a *audit) checkShrinking(r *Repo) {
 	if r.shrank == nil {
 		return
 	}
+	evidence := fmt.Sprintf("Its archive fell from %s at its largest to %s by %s, and is now %s.", bytesText(r.peak), bytesText(r.shrank.Size), r.shrank.where(), bytesText(r.LastSuccess.Size))
+	if r.lastFall != r.shrank {
+		evidence += " It last halved in " + r.lastFall.where() + "."
+	}
 	a.report(Finding{
-		Kind: "shrunk", Severity: a.byAge(r.shrank.At, High, Medium), Repository: r.Name, RunID: r.shrank.RunID,
-		Evidence: fmt.Sprintf("Its archive fell from %s at its largest to %s by %s, and is now %s.", bytesText(r.peak), bytesText(r.shrank.Size), r.shrank.where(), bytesText(r.LastSuccess.Size)),
+		Kind: "shrunk", Severity: a.byAge(r.lastFall.At, High, Medium), Repository: r.Name, RunID: r.shrank.RunID, Evidence: evidence,
 		NextStep: "Ask its owner whether files were removed on purpose. If not, recover the earlier archive from the git history of the store.",
 	})
 }

@@ -114,6 +114,8 @@ func TestFindings(t *testing.T) {
 		{name: "under half", story: []string{"o/a 9544"}, want: "high shrunk o/a 3"},
 		{name: "shrunk weeks ago", story: []string{"o/a 91" + days(10, "1")}, want: "medium shrunk o/a 2"},
 		{name: "shrunk long ago", story: []string{"o/a 91" + days(40, ".")}, want: "low shrunk o/a 2"},
+		{name: "shrunk long ago, and again now", story: []string{"o/a 94" + days(40, ".") + "41"}, want: "high shrunk o/a 2"},
+		{name: "shrunk twice long ago", story: []string{"o/a 941" + days(40, "1")}, want: "low shrunk o/a 2"},
 		{name: "grown again", story: []string{"o/a 919"}},
 		{name: "a failed push is no peak", story: []string{"o/a 2P2"}},
 

@@ -55,6 +55,7 @@ type Repo struct {
 	warning  *Attempt      // an unexplained line that is newer than every attempt
 	peak     int64         // its largest success that is known
 	shrank   *Attempt      // the success with which it fell to under half of peak, and stayed
+	lastFall *Attempt      // shrank, or a later success with which it halved again
 	departed bool          // it was last not stored, and seems since to have left GitHub
 	unsized  bool          // sizes that could make it shrunk are not known
 
@@ -170,23 +171,35 @@ func (r *Repo) work() (needed []Attempt) {
 		return needed
 	}
 
-	// It fell between the newest success known to be large and the oldest after that known to be small.
 	r.unsized = false
+	shrank, probe := fall(successes, r.peak)
+	r.shrank, r.lastFall = shrank, shrank
+	// An old fall must not hide that it has halved again since.
+	for probe == nil && small(r.LastSuccess.Size, r.lastFall.Size) {
+		r.lastFall, probe = fall(successes, r.lastFall.Size)
+	}
+	return append(needed, probe...)
+}
+
+// fall returns the oldest success since which all are known to be under half of
+// peak. It may have fallen earlier: then probe is the success to read next.
+// The first of successes, the newest, is known to be small.
+func fall(successes []Attempt, peak int64) (fell *Attempt, probe []Attempt) {
 	var between []Attempt
 	for i, a := range successes {
-		if a.Recorded && !small(a.Size, r.peak) {
+		if a.Recorded && !small(a.Size, peak) {
 			break
 		}
 		if a.Recorded {
-			r.shrank, between = new(successes[i]), nil
+			fell, between = new(successes[i]), nil
 		} else if a.unread {
 			between = append(between, a)
 		}
 	}
 	if len(between) > 0 {
-		needed = append(needed, between[len(between)/2])
+		probe = between[len(between)/2:][:1]
 	}
-	return needed
+	return fell, probe
 }
 
 // small reports whether size is under half of peak. A size of zero was not measured.
