@@ -28,14 +28,11 @@ func (c *Call) Cuttable(n int, keep func(k int) *Position) {
 }
 
 // Page sets *list to a page of all, which is in ascending order of key: up to
-// limit items after the cursor or, without one, after the first skip. Items
-// may come and go between calls, and no other is lost or repeated. Each cursor
-// carries c.From.ID on, where the tool can pin a choice that it made.
-func Page[T any](c *Call, list *[]T, all []T, skip, limit int, key func(*T) string) {
-	if c.From.Key != "" {
-		skip = sort.Search(len(all), func(i int) bool { return key(&all[i]) > c.From.Key })
-	}
-	rest := all[min(skip, len(all)):]
+// limit items after the cursor. Items may come and go between calls, and no
+// other is lost or repeated. Each cursor carries c.From.ID on, where the tool
+// can pin a choice that it made.
+func Page[T any](c *Call, list *[]T, all []T, limit int, key func(*T) string) {
+	rest := all[sort.Search(len(all), func(i int) bool { return key(&all[i]) > c.From.Key }):]
 	c.Cuttable(min(limit, len(rest)), func(k int) *Position {
 		*list = append([]T{}, rest[:k]...)
 		if k == len(rest) {

@@ -38,7 +38,7 @@ func lister(items []string) *Tool {
 		Info: Info{Name: "sample", Paged: true},
 		Run: func(_ context.Context, c *Call, in *sampleInput) (*sampleOutput, error) {
 			out := new(sampleOutput)
-			Page(c, &out.Items, items, 0, in.Limit, func(s *string) string { return (*s)[:4] })
+			Page(c, &out.Items, items, in.Limit, func(s *string) string { return (*s)[:4] })
 			return out, nil
 		},
 	})

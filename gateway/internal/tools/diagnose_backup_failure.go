@@ -105,7 +105,7 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 		warnOfGaps(c, view, "last_successful_commit could not be read for "+history.Some(d.uncommitted))
 	}
 	c.From.ID = runID // a newer failed run must not change what the next page is about
-	tool.Page(c, &out.Failures, failures, 0, len(failures), key)
+	tool.Page(c, &out.Failures, failures, len(failures), key)
 	return out, nil
 }
 

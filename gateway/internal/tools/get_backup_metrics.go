@@ -103,6 +103,6 @@ func (s *set) metrics(ctx context.Context, c *tool.Call, in *metricsInput) (*met
 		return day{*date, t.runs, t.successful, t.failed, t.averageMS()}
 	})
 	out := &metricsOutput{PeriodDays: in.Days, TotalRuns: total.runs, AverageRunDurationMS: total.averageMS(), AggregatedSuccessRate: successRate(total.successful, total.failed)}
-	tool.Page(c, &out.History, history, 0, len(history), func(d *day) string { return d.Date })
+	tool.Page(c, &out.History, history, len(history), func(d *day) string { return d.Date })
 	return out, nil
 }

@@ -64,7 +64,7 @@ func (s *set) details(ctx context.Context, c *tool.Call, in *detailsInput) (*det
 	}
 	slices.SortFunc(results, func(a, b result) int { return cmp.Or(rank(&a)-rank(&b), cmp.Compare(a.ID, b.ID)) })
 	out := &detailsOutput{Run: runOf(&detail.Run)}
-	tool.Page(c, &out.Results, results, 0, len(results), func(r *result) string { return fmt.Sprintf("%d%019d", rank(r), r.ID) })
+	tool.Page(c, &out.Results, results, len(results), func(r *result) string { return fmt.Sprintf("%d%019d", rank(r), r.ID) })
 	return out, nil
 }
 
