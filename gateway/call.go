@@ -192,10 +192,17 @@ func (g *Gateway) explain(ctx context.Context, f *flow, err error) *tool.Error {
 	return failure
 }
 
+// maxAuditedArguments keeps repeats and refusals of a long write from flooding
+// the trail. The entry that is made before a write is sent holds them all.
+const maxAuditedArguments = 4 << 10
+
 // record audits, logs and counts a finished call.
 func (g *Gateway) record(ctx context.Context, f *flow) {
 	took := time.Since(f.entry.At)
 	f.entry.DurationMS = took.Milliseconds()
+	if all := f.entry.Arguments; len(all) > maxAuditedArguments {
+		f.entry.Arguments, _ = json.Marshal(map[string]string{"cut_short": string(all[:maxAuditedArguments])}) // strings always encode
+	}
 	g.cfg.State.Record(f.entry)
 	g.metrics.call(f.entry.Tool, f.entry.Outcome, took, f.redactions)
 	g.cfg.Log.LogAttrs(ctx, slog.LevelInfo, "call",

@@ -165,6 +165,8 @@ func TestSSESessionBelongsToItsCaller(t *testing.T) {
 	}
 	rig.Client{T: t, URL: endpoint, Token: r.Token}.Post(rig.Message(2, "ping", "{}"))
 	rig.Parse(t, []byte(next())).Want("id", "2")
+	rig.Client{T: t, URL: endpoint, Token: r.Token}.Post(rig.Message(3, r.Token, "{}"))
+	rig.Parse(t, []byte(next())).Want("id", "3", "error.code", "-32601").Lacks(r.Token)
 }
 
 func TestTokenInURLNeverReachesTheLog(t *testing.T) {

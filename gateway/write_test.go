@@ -30,6 +30,15 @@ func TestReplayIsTheSameResult(t *testing.T) {
 	}
 }
 
+func TestLongArgumentsAreAuditedWholeOnce(t *testing.T) {
+	r := rig.New(t, rig.Options{})
+	long := strings.Repeat("word ", 1999) + "end"
+	r.Call(fixTool, approved(t, r, fixTool, rig.With(`{"title":"t","author":"a"}`, "description", long))).Want("executed", "true")
+	entries := rig.Must(r.State.Activity(t.Context(), rig.Agent.ID, "", 9))(t).Entries
+	rig.Parse(t, rig.Must(json.Marshal(entries))(t)).Want("*.outcome", "executed,started,approval_required", "*.arguments.description", long).
+		Says("2.arguments.cut_short", `{"title":"t","description":"word word`)
+}
+
 func TestCancelledWriteDoesNotStart(t *testing.T) {
 	r := rig.New(t, rig.Options{Policy: rule(fixTool, "allow")})
 	ctx, cancel := context.WithCancel(t.Context())
