@@ -64,6 +64,8 @@ func TestCommands(t *testing.T) {
 		{"MCP_READ_ONLY=maybe MCP_CACHE_TTL=5 BACKEND_URL=localhost:8080", 1, []string{"MCP_READ_ONLY", "MCP_CACHE_TTL", "BACKEND_URL"}},
 		{"MCP_PORT=x --port 99999 --transport grpc", 1, []string{`--port: "99999"`, "--transport", "stdio, http or sse"}},
 		{"UPSTREAM_SIGNING_KEY=short MCP_REDIS_URL=localhost BACKEND_RATE_LIMIT=-1", 1, []string{"UPSTREAM_SIGNING_KEY has 5", "MCP_REDIS_URL", "BACKEND_RATE_LIMIT"}},
+		{"JWT_SECRET=misplaced JWT_SECRET_FILE=good.yaml", 1, []string{"JWT_SECRET and JWT_SECRET_FILE are both set"}},
+		{"OBSERVATORY_PASSWORD_FILE=good.yaml doctor --demo", 1, []string{"OBSERVATORY_PASSWORD holds a line break"}},
 		{"MCP_REDIS_URL=localhost token list", 1, []string{"MCP_REDIS_URL: "}},
 		{`MCP_HOST="localhost" doctor --demo`, 1, []string{"MCP_HOST"}},
 		{"INTERNAL_SECRET_FILE=misplaced", 1, []string{"INTERNAL_SECRET_FILE: the file that it names cannot be read: no such file"}},

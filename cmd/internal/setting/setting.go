@@ -90,13 +90,15 @@ func (e *Env) List(name string) []string {
 
 // Secret returns the variable, or the text of the file that NAME_FILE names.
 func (e *Env) Secret(name string) string {
+	// Not Fail: the redactor takes whatever follows "JWT_SECRET:" for the secret.
+	fail := func(how string) { e.errs = append(e.errs, errors.New(name+" "+how)) }
 	value := e.String(name, "")
 	if path := e.Path(name + "_FILE"); path != "" {
 		text, err := ReadText(path)
 		text = strings.TrimSpace(text)
 		switch {
 		case value != "":
-			e.Fail(name, "%s_FILE is set too; keep one of them", name)
+			fail("and " + name + "_FILE are both set; keep one of them")
 		case err != nil: // its text has the path, which may be the secret itself by mistake
 			e.Fail(name+"_FILE", "the file that it names cannot be read: %v", errors.Unwrap(err))
 		case text == "":
@@ -106,7 +108,7 @@ func (e *Env) Secret(name string) string {
 		}
 	}
 	if strings.ContainsFunc(value, unicode.IsControl) {
-		e.Fail(name, "holds a line break or control character; a secret is one line of text")
+		fail("holds a line break or control character; a secret is one line of text")
 	}
 	if value != "" {
 		e.secrets = append(e.secrets, value)
