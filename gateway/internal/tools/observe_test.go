@@ -252,3 +252,16 @@ func TestHealthDoesNotSendTheReaderToItself(t *testing.T) {
 	r.Observatory.Inject(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) { w.WriteHeader(http.StatusBadGateway) })
 	r.Call("get_system_health", "").Says("warnings", "answered 502").Lacks("get_system_health")
 }
+
+func TestSearchSaysThatMoreExists(t *testing.T) {
+	r := rig.New(t, rig.Options{})
+	const common = `{"query":"Backup completed","limit":15}`
+	r.Call("search_backup_knowledge", common).Want("results.#", "15", "warnings", "")
+	if got := follow(r, "search_backup_knowledge", common, "warnings.*"); len(got) != 1 || !strings.Contains(got[0], "more than 40 hits") {
+		t.Errorf("warnings %q, want one that the pages end early", got)
+	}
+	ids := follow(r, "search_backup_knowledge", common, "results.*.source_id")
+	if slices.Sort(ids); len(ids) != 40 || len(slices.Compact(ids)) != 40 {
+		t.Errorf("the pages hold %v, want 40 different hits", ids)
+	}
+}

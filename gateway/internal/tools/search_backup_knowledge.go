@@ -10,7 +10,7 @@ import (
 
 type searchInput struct {
 	Query       string   `json:"query" required:"true" most:"500" desc:"What to look for. Without an index it is matched as one phrase, so keep it short."`
-	Limit       int      `json:"limit" default:"5" max:"20" desc:"Hits to return."`
+	Limit       int      `json:"limit" default:"5" max:"20" desc:"Hits a page."`
 	SourceTypes []string `json:"source_types,omitempty" enum:"execution_log,backup_result,backup_fix,investigation,chat_message" desc:"Only these kinds. Logs can crowd out fixes, so ask for backup_fix to find those."`
 }
 
@@ -38,9 +38,12 @@ func (s *set) searchBackupKnowledge() *tool.Tool {
 	})
 }
 
-// searchDepth is the same for every limit, so that the number of hits which
-// come back says nothing of how many were dropped.
-const searchDepth = 100
+// searchDepth hits are asked for whatever the limit, and only maxHits of them
+// shown, so that the number which come back says nothing of how many were dropped.
+const (
+	searchDepth = 100
+	maxHits     = 40
+)
 
 func (s *set) search(ctx context.Context, c *tool.Call, in *searchInput) (*searchOutput, error) {
 	query := strings.TrimSpace(in.Query)
@@ -50,13 +53,17 @@ func (s *set) search(ctx context.Context, c *tool.Call, in *searchInput) (*searc
 	}
 	hits := []hit{}
 	for _, h := range found.Results {
-		if len(hits) < in.Limit && !s.matchedOnlyASecret(h.Content, query) {
+		if !s.matchedOnlyASecret(h.Content, query) {
 			hits = append(hits, hit{h.SourceType, h.SourceID, h.Content, h.Score})
 		}
 	}
+	if len(hits) > maxHits && c.From.Offset+in.Limit >= maxHits {
+		hits = hits[:maxHits]
+		c.Warn("there are more than %d hits, and the pages end there; narrow the query or source_types for others", maxHits)
+	}
 	out := new(searchOutput)
 	rest := hits[min(c.From.Offset, len(hits)):]
-	c.Cuttable(len(rest), func(n int) *tool.Position {
+	c.Cuttable(min(in.Limit, len(rest)), func(n int) *tool.Position {
 		if out.Results = rest[:n]; n == len(rest) {
 			return nil
 		}
