@@ -147,7 +147,10 @@ func TestSSESessionBelongsToItsCaller(t *testing.T) {
 	r := rig.New(t, rig.Options{HTTP: gateway.HTTP{SSE: true}})
 	req := rig.Must(http.NewRequestWithContext(t.Context(), http.MethodGet, r.URL+"/sse", nil))(t)
 	req.Header.Set("Authorization", "Bearer "+r.Token)
-	resp := rig.Must(http.DefaultClient.Do(req))(t)
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	events := bufio.NewScanner(resp.Body)
 	next := func() string {

@@ -52,14 +52,15 @@ func invalidRequest(why string) []byte {
 
 // redactError redacts a JSON-RPC error, as the library's own quote what they
 // refuse. The id stays, or the client would wait for ever. Results are redacted
-// already, so only the start of a message is searched.
+// already, and are told apart by the name of the first object in the message.
 func redactError(secrets *redact.Redactor, message []byte) []byte {
-	at := bytes.Index(message[:min(len(message), 256)], []byte(`,"error":{`))
-	if at < 0 {
+	const opening = ":{"
+	head, rest, found := bytes.Cut(message, []byte(opening))
+	if !found || !bytes.HasSuffix(head, []byte(`,"error"`)) {
 		return message
 	}
-	clean, _ := secrets.JSON(message[at:])
-	return slices.Concat(message[:at], clean)
+	rest, _ = secrets.JSON(rest)
+	return slices.Concat(head, []byte(opening), rest)
 }
 
 func isBatch(message []byte) bool {

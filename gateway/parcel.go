@@ -42,11 +42,11 @@ func (p *parcel) Write(message []byte) (int, error) {
 	}
 	room := spareRoom.Get().(*[]byte)
 	defer spareRoom.Put(room)
-	whole := appendEscaped(append((*room)[:0], head...), p.doc)
+	*room = appendEscaped(append((*room)[:0], head...), p.doc)
 	if middle, tail, found := bytes.Cut(rest, structuredSlip); found {
-		whole, rest = append(append(whole, middle...), p.doc...), tail
+		*room, rest = append(append(*room, middle...), p.doc...), tail
 	}
-	*room = append(whole, rest...)
+	*room = append(*room, rest...)
 	_, err := p.HTTPResponseWriter.Write(*room)
 	return len(message), err
 }

@@ -50,7 +50,14 @@ func TestCancelledWriteDoesNotStart(t *testing.T) {
 
 func TestWriteCancelledInTheStdioQueueDoesNotStart(t *testing.T) {
 	r := rig.New(t, rig.Options{Policy: rule(fixTool, "allow")})
-	_, release := hold(r)
+	release := make(chan struct{})
+	r.Backend.Inject(func(w http.ResponseWriter, req *http.Request, service http.Handler) {
+		select {
+		case <-release:
+			service.ServeHTTP(w, req)
+		case <-req.Context().Done():
+		}
+	})
 	stdin, client := io.Pipe()
 	var stdout rig.Buffer
 	served := make(chan error)
