@@ -102,7 +102,7 @@ func isCaller(s string) bool {
 	const longestLabel, longestWord = 32, 15
 	label, ok := strings.CutPrefix(s[:min(len(s), sight)], "token:")
 	end := dotted.skip(label, 0)
-	if !ok || end == 0 || end > longestLabel || (plusSlash | equals).at(label, end) {
+	if !ok || end == 0 || end > longestLabel || (plusSlash|equals).at(label, end) {
 		return false
 	}
 	for i := 0; i < end; i = alnum.skip(label, i) + 1 {
