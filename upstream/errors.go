@@ -118,7 +118,7 @@ func (s *service) refused(resp *http.Response, body []byte) *Error {
 	case e.Status >= 500:
 		e.Code, e.fault, e.cause = Unavailable, true, errors.New(text)
 		e.final = e.Status == http.StatusNotImplemented
-		e.Message = said + ": it or its database is failing, so nothing is known about what was asked; try again shortly, and tell the operator if it lasts"
+		e.Message = said + ": it is failing, or what it reads from is, so nothing is known about what was asked; try again shortly, and tell the operator if it lasts"
 	case e.Status < 400:
 		e.Message = fmt.Sprintf("%s, a redirect, and those are never followed; have the operator set %s to the final address", said, s.setting)
 	case e.Status == http.StatusTooManyRequests:

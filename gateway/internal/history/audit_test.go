@@ -199,6 +199,7 @@ func TestUsualMaxAge(t *testing.T) {
 		12: {6, 6, 6, 6, 200, 6, 6, 6, 6, 6},
 		90: {24, 24, 24, 24, 72, 24, 24, 24, 24, 72, 24},
 		2:  {1, 1, 1},
+		20: append(slices.Repeat([]int{1, 1, 1, 1, 1, 1, 1, 1, 16}, 3), 1, 1), // office hours
 		1:  make([]int, recentRuns),
 	} {
 		h, at := new(demo.History), now

@@ -62,8 +62,9 @@ func (v *View) UsualMaxAge() time.Duration {
 		gaps[i] = runs[i].StartedAt.Sub(runs[i+1].StartedAt)
 	}
 	slices.Sort(gaps)
-	// The second term allows for pauses that recur, such as weekends.
-	age := max(2*gaps[len(gaps)/2], gaps[(len(gaps)-1)*9/10]*5/4)
+	// The second term allows for pauses that recur, such as nights and weekends.
+	recurring := gaps[len(gaps)-2-len(gaps)/20]
+	age := max(2*gaps[len(gaps)/2], recurring*5/4)
 	return max(age.Round(time.Hour), time.Hour)
 }
 
