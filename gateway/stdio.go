@@ -77,6 +77,7 @@ type lines struct {
 func (l *lines) Read(p []byte) (int, error) {
 	for len(l.unread) == 0 {
 		line, err := l.readLine()
+		line = bytes.TrimPrefix(line, []byte("\ufeff")) // Windows pipes begin with one
 		switch why := vet(line); {
 		case why != "":
 			_, _ = l.out.Write(invalidRequest(why)) // a closed stdout ends the input too

@@ -37,11 +37,11 @@ var (
 
 // fileOf puts rule n on line n+2.
 func fileOf(rules ...string) string {
-	text := "version: 1\nrules:\n"
+	var text strings.Builder
 	for _, r := range rules {
-		text += "  - {" + r + "}\n"
+		text.WriteString("  - {" + r + "}\n")
 	}
-	return text
+	return "version: 1\nrules:\n" + text.String()
 }
 
 func parse(t testing.TB, text string) *Rules {

@@ -79,11 +79,11 @@ var prefixes = strings.Fields(configured + ` gbmcp_ gbmok_ ghp_ ghr_ ghx_ GHP_ g
 
 func TestAgreesWithRegexps(t *testing.T) {
 	r, regexps, rng := New([]string{configured}), reference(), seeded(1)
+	piece := func() string {
+		return pick(rng, prefixes) + madeUp(rng, pick(rng, []string{"a", "A", "x"}), rng.IntN(100)) + pick(rng, []string{" ", ". ", "\n", `"`, "é"})
+	}
 	for range 400 {
-		var s string
-		for range 3 {
-			s += pick(rng, prefixes) + madeUp(rng, pick(rng, []string{"a", "A", "x"}), rng.IntN(100)) + pick(rng, []string{" ", ". ", "\n", `"`, "é"})
-		}
+		s := piece() + piece() + piece()
 		if want, got := covered(r, regexps, s); !bytes.Equal(got, want) {
 			t.Fatalf("%q:\n got %s\nwant %s", s, got, want)
 		}
@@ -96,12 +96,13 @@ func TestJumbledInput(t *testing.T) {
 	plain, regexps, rng := New([]string{configured}), reference(), seeded(2)
 	custom := New(nil, mustParse(t, "\\]\\w\n(?P<a>:[A-Z]+)\\b")...)
 	for i := 0; i < 1000 && !t.Failed(); i++ {
-		var s string
+		var jumble strings.Builder
 		for range rng.IntN(16) {
-			if s += pick(rng, pieces); rng.IntN(4) == 0 {
-				s += madeUp(rng, "a", rng.IntN(50))
+			if jumble.WriteString(pick(rng, pieces)); rng.IntN(4) == 0 {
+				jumble.WriteString(madeUp(rng, "a", rng.IntN(50)))
 			}
 		}
+		s := jumble.String()
 		missesNothing(t, plain, regexps, s)
 		redacted(t, plain, s)
 		redacted(t, custom, s)

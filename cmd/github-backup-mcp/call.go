@@ -11,6 +11,7 @@ import (
 
 	"github-backup-mcp/cmd/internal/setting"
 	"github-backup-mcp/gateway"
+	"github-backup-mcp/redact"
 )
 
 const (
@@ -50,7 +51,7 @@ func call(ctx context.Context, env *setting.Env, args []string) error {
 	}
 	switch {
 	case *asJSON:
-		_, err = fmt.Printf("%s\n", doc)
+		_, err = fmt.Println(redact.VisibleJSON(doc))
 	case failed:
 		return fmt.Errorf("%s: %s", result.Error.Code, result.Error.Message)
 	default:

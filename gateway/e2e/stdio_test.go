@@ -20,7 +20,7 @@ func TestPipedRequestsAreAnsweredBeforeExit(t *testing.T) {
 	})
 	call := func(id int) string { return rig.Message(id, "tools/call", rig.ToolCall("list_backup_runs", "")) }
 	input := strings.Join([]string{
-		call(1), "", strings.Repeat("x", 3<<20), strings.Repeat("[", 1000), "not json", "[" + call(2) + "]", call(3), // and no final newline
+		"\ufeff" + call(1), "", strings.Repeat("x", 3<<20), strings.Repeat("[", 1000), "not json", "[" + call(2) + "]", call(3), // and no final newline
 	}, "\r\n")
 	stdout, _ := newHost(t, services.Env()...).with("LOG_LEVEL=debug", "DATABASE_URL=postgres://db/x").pipe(input, 0)
 

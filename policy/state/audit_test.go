@@ -103,11 +103,11 @@ func TestTokensAndDecisionsAreAudited(t *testing.T) {
 		wantErr(t, "a second decision", errOf(w.Decide(ctx, no.ID, alice, true, "")), ErrAlreadyDecided)
 		must(w.RevokeToken(ctx, "bot"))
 
-		var got string
+		var got strings.Builder
 		for _, e := range slices.Backward(must(w.replica().Activity(ctx, "", "", 9)).Entries) {
-			got += fmt.Sprintf("%s %s %s [%s] %s\n", e.Caller, e.Tool, e.Outcome, e.ApprovalID, e.Context)
+			fmt.Fprintf(&got, "%s %s %s [%s] %s\n", e.Caller, e.Tool, e.Outcome, e.ApprovalID, e.Context)
 		}
-		equal(t, "trail", got, fmt.Sprintf(`cli:ops token minted [] token:bot, role agent, ID %[1]s
+		equal(t, "trail", got.String(), fmt.Sprintf(`cli:ops token minted [] token:bot, role agent, ID %[1]s
 token:alice approvals approved [%[2]s] trigger_backup_run, asked by token:bot
 token:alice approvals denied [%[3]s] trigger_backup_run, asked by token:bot
 cli token revoked [] token:bot, role agent, ID %[1]s

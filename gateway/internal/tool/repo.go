@@ -51,7 +51,7 @@ func parseRepo(text string) (string, error) {
 		name = strings.TrimSuffix(name, "/")
 	}
 	// GitHub allows no name that ends in .git.
-	if n := len(name) - len(".git"); n > 0 && strings.EqualFold(name[n:], ".git") {
+	for n := len(name) - len(".git"); n > 0 && strings.EqualFold(name[n:], ".git"); n -= len(".git") {
 		name = name[:n]
 	}
 	return name, openapi.CheckRepo(name)

@@ -55,7 +55,7 @@ var spellings = map[string][]string{
 	`{"limit":20,"path":"src/a.go"}`:     {`{"path":"./src/a.go"}`},
 	`{"limit":20,"repo":"acme/api"}`: {
 		`{"repo":" ACME/Api "}`, `{"repo":"https://github.com/acme/api"}`, `{"repo":"https://www.github.com/acme/api.git"}`,
-		`{"repo":"github.com/acme/api/tree/main/src?x=1"}`, `{"repo":"git@github.com:acme/api.git"}`, `{"repo":"acme/api/"}`,
+		`{"repo":"github.com/acme/api/tree/main/src?x=1"}`, `{"repo":"git@github.com:acme/api.git"}`, `{"repo":"acme/api/"}`, `{"repo":"acme/api.git.GIT"}`,
 	},
 }
 
