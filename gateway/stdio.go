@@ -50,7 +50,7 @@ func (g *Gateway) ServeStdio(ctx context.Context, stdin io.Reader, stdout io.Wri
 	s := server.NewStdioServer(g.mcp)
 	s.SetErrorLogger(slog.NewLogLogger(g.cfg.Log.Handler(), slog.LevelWarn))
 	// An open question holds a worker, and the library has only five.
-	server.WithWorkerPoolSize(64)(s)
+	server.WithWorkerPoolSize(32)(s)
 	server.WithQueueSize(10000)(s)
 	err := s.Listen(ctx, in, in.out)
 	in.batches.Wait()

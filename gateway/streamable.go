@@ -25,7 +25,8 @@ func (g *Gateway) streamable(streams context.Context) http.Handler {
 		}
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
-		if r.Header.Get("Mcp-Method") == string(mcp.MethodSubscriptionsListen) {
+		listens := r.Header.Get("Mcp-Method") == string(mcp.MethodSubscriptionsListen)
+		if listens {
 			defer context.AfterFunc(streams, cancel)()
 		}
 		// Without a session the library knows a call by its JSON-RPC id alone,
@@ -38,7 +39,9 @@ func (g *Gateway) streamable(streams context.Context) http.Handler {
 			transport.Handle(p.parcel, &server.HTTPRequest{Method: r.Method, URL: r.URL, Header: r.Header, Body: message, Context: ctx})
 		}
 		if !isBatch(body) {
-			handle(stream{exchangeOf(r), acceptsEvents(r)}, body)
+			// The library pays for being ready to stream, which few requests need.
+			notifies := listens || bytes.Contains(body, []byte("progressToken"))
+			handle(stream{exchangeOf(r), notifies && acceptsEvents(r)}, body)
 			return
 		}
 		doc, ok := g.answerBatch(body, func(message []byte) []byte {

@@ -42,9 +42,6 @@ func serve(ctx context.Context, env *setting.Env, args []string, demo bool) erro
 		a.log.Warn(warning)
 	}
 	a.reloadOnHangUp(ctx)
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
 
 	if a.transport == "stdio" {
 		if demo {
@@ -52,6 +49,9 @@ func serve(ctx context.Context, env *setting.Env, args []string, demo bool) erro
 		}
 		a.log.Info("serving MCP on standard input; for other uses see --help", "version", version)
 		return a.gw.ServeStdio(ctx, os.Stdin, os.Stdout)
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
 	}
 	l, err := net.Listen("tcp", a.address)
 	if err != nil {

@@ -195,7 +195,7 @@ func (s *soak) call(ctx context.Context, name, arguments string) (doc rig.Doc, g
 	}
 	doc = rig.Parse(s.t, answer.Body).Lacks(s.planted...).Inner("result.content.0.text")
 	switch gist = doc.Get("error.code"); {
-	case gist == "internal":
+	case gist == "internal", gist == "approval_invalid":
 		s.t.Errorf("%s: %s", name, doc.Raw)
 	case gist != "":
 	case doc.Get("replayed") == "true":

@@ -93,7 +93,8 @@ func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Ti
 // at returns the approval as it stands at a time, with what is not stored.
 func (r approvalRecord) at(now time.Time) Approval {
 	a := r.Approval
-	a.Token, a.TTL = ApprovalPrefix+a.ID+"_"+r.Nonce, a.ExpiresAt.Sub(a.CreatedAt)
+	// With a separator or capitals, a token could by chance spell another vendor's, and be redacted.
+	a.Token, a.TTL = ApprovalPrefix+a.ID+strings.ToLower(r.Nonce), a.ExpiresAt.Sub(a.CreatedAt)
 	if a.Live() && passed(a.ExpiresAt, now) {
 		a.Status = Expired
 	}
@@ -114,8 +115,8 @@ func (s *State) Approval(ctx context.Context, id string) (Approval, error) {
 // Lookup returns the approval, whatever its status, that was issued with this
 // token for this very call. Anything else is ErrBadApproval.
 func (s *State) Lookup(ctx context.Context, token, caller, tool, digest string) (Approval, error) {
-	id, _, _ := strings.Cut(strings.TrimPrefix(token, ApprovalPrefix), "_")
-	a, err := s.Approval(ctx, id)
+	rest := strings.TrimPrefix(token, ApprovalPrefix)
+	a, err := s.Approval(ctx, rest[:min(len(rest), idLength)])
 	if errors.Is(err, ErrUnavailable) {
 		return Approval{}, err
 	}

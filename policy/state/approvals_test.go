@@ -2,6 +2,7 @@ package state
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github-backup-mcp/policy"
+	"github-backup-mcp/redact"
 )
 
 func TestApprovalLife(t *testing.T) {
@@ -53,7 +55,7 @@ func TestLookupIsBoundToTheCall(t *testing.T) {
 			{a.Token, a.Caller, "send_backup_report", a.Digest},
 			{a.Token, a.Caller, a.Tool, b.Digest},
 		}
-		forged := []string{"", a.ID, ApprovalPrefix + a.ID + "_", a.Token + " ", strings.Replace(b.Token, b.ID, a.ID, 1)}
+		forged := []string{"", a.ID, ApprovalPrefix + a.ID, a.Token + " ", strings.Replace(b.Token, b.ID, a.ID, 1)}
 		for i := range a.Token {
 			forged = append(forged, a.Token[:i]+string(a.Token[i]^0x20)+a.Token[i+1:])
 		}
@@ -178,4 +180,14 @@ func TestCapHoldsInARace(t *testing.T) {
 		must(w.Decide(t.Context(), pending[0].ID, alice, false, ""))
 		equal(t, "a new ask after a denial", w.request(askFor("new")).Status, Pending)
 	})
+}
+
+func TestRedactorLeavesAnApprovalsTokenAlone(t *testing.T) {
+	// A separator after the ID, or capitals, would complete a vendor's prefix.
+	for _, id := range []string{"aaaaaghp", "aaaaanpm", "aaaaaaaa"} {
+		token := approvalRecord{Approval: Approval{ID: id}, Nonce: "AKIA" + rand.Text()[:22]}.at(time.Now()).Token
+		if clean, _ := redact.New(nil).String(token); clean != token {
+			t.Errorf("%s became %s", token, clean)
+		}
+	}
 }

@@ -210,7 +210,7 @@ func TestVersion1StaysReadable(t *testing.T) {
 		if len(pending) != 1 || pending[0].Ask != askFor("waiting") {
 			t.Errorf("got pending %+v, want the one that is waiting", pending)
 		}
-		done := must(w.Lookup(ctx, ApprovalPrefix+"finished_sample", bot.ID, "trigger_backup_run", "done"))
+		done := must(w.Lookup(ctx, ApprovalPrefix+"finishedsample", bot.ID, "trigger_backup_run", "done"))
 		equal(t, "outcome", string(done.Outcome), `{"executed":true}`)
 		equal(t, "decider", done.DecidedBy, alice.ID)
 		equal(t, "claim of a finished approval", w.claim(done.ID), false)

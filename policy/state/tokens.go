@@ -19,6 +19,7 @@ import (
 const TokenPrefix = "gbmcp_"
 
 const (
+	idLength    = 8
 	maxLabel    = 64
 	trustFor    = 2 * time.Second // how long a revocation can go unseen
 	lastUseStep = time.Minute
@@ -70,7 +71,7 @@ type verifiedToken struct {
 }
 
 // newID returns 40 random bits that are easy to type.
-func newID() string { return strings.ToLower(rand.Text()[:8]) }
+func newID() string { return strings.ToLower(rand.Text()[:idLength]) }
 
 // MintToken makes a token and returns its secret, which cannot be had again.
 // With a ttl of zero it never expires.

@@ -3,7 +3,7 @@ package tool
 import (
 	"bytes"
 	"crypto/sha256"
-	"encoding/base64"
+	"encoding/base32"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -44,6 +44,10 @@ func Page[T any](c *Call, list *[]T, all []T, limit int, key func(*T) string) {
 
 const sealBytes = 9
 
+// cursorText has no capitals or separators, with which a cursor could by chance
+// spell a vendor's token, and be redacted.
+var cursorText = base32.NewEncoding("abcdefghijklmnopqrstuvwxyz234567").WithPadding(base32.NoPadding)
+
 // seal ties a position to the tool and its arguments. It needs no key, so a
 // cursor works on any replica and after a restart.
 func (c *Call) seal(position []byte) []byte {
@@ -56,12 +60,12 @@ func (c *Call) cursor(p *Position) string {
 		return ""
 	}
 	position, _ := json.Marshal(p) // only numbers and a string
-	return base64.RawURLEncoding.EncodeToString(append(c.seal(position), position...))
+	return cursorText.EncodeToString(append(c.seal(position), position...))
 }
 
 func (c *Call) readCursor(cursor string) (Position, error) {
 	var p Position
-	data, err := base64.RawURLEncoding.Strict().DecodeString(cursor)
+	data, err := cursorText.DecodeString(cursor)
 	if err != nil || len(data) < sealBytes || !bytes.Equal(data[:sealBytes], c.seal(data[sealBytes:])) ||
 		json.Unmarshal(data[sealBytes:], &p) != nil || min(p.Offset, p.Skip) < 0 || max(p.Offset, p.Skip) > 1<<30 {
 		return Position{}, errors.New("does not belong to this tool and these arguments; repeat the arguments of the call that gave it, or leave it out to start again")

@@ -109,7 +109,7 @@ func (x Exit) Error(e *Error) (doc json.RawMessage, redactions int) {
 }
 
 // shortestText is longer than any cursor or token, which must stay whole.
-const shortestText = 400
+const shortestText = 500
 
 var jsonString = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]+|\\.)*"`) })
 

@@ -160,6 +160,16 @@ func TestCursorIsRefusedWithOtherArguments(t *testing.T) {
 	}
 }
 
+func TestRedactorLeavesCursorsAlone(t *testing.T) {
+	c, _ := lister(nil).Parse(nil, noSecrets)
+	for id := range int64(1000) {
+		cursor := c.cursor(&Position{ID: id, Key: strings.Repeat("y", 250)})
+		if clean, _ := noSecrets.String(cursor); clean != cursor || strings.Trim(cursor, "abcdefghijklmnopqrstuvwxyz234567") != "" || len(cursor) > shortestText {
+			t.Errorf("%s became %s, want up to %d small letters and digits that stay", cursor, clean, shortestText)
+		}
+	}
+}
+
 func TestLongTextIsRedactedBeforeItIsCut(t *testing.T) {
 	secret := strings.Repeat("s3cr3t", 20)
 	exit := Exit{redact.New([]string{secret}), 2000}
@@ -196,7 +206,7 @@ func FuzzArguments(f *testing.F) {
 
 func FuzzCursor(f *testing.F) {
 	f.Add(0, int64(0), "", "")
-	f.Add(500, int64(-1), "acme/api", "AAAAAAAAAAAAe30")
+	f.Add(500, int64(-1), "acme/api", "aaaaaaaaaaaaaad3pu")
 	c, _ := lister(nil).Parse(nil, noSecrets)
 	f.Fuzz(func(t *testing.T, offset int, id int64, key, forged string) {
 		want := Position{Offset: offset, ID: id, Key: key}
