@@ -44,7 +44,7 @@ func newRedisStore(url string) (*redisStore, error) {
 	opt.DialTimeout = cmp.Or(opt.DialTimeout, redisTimeout)
 	opt.ReadTimeout = cmp.Or(opt.ReadTimeout, redisTimeout)
 	opt.PoolTimeout = cmp.Or(opt.PoolTimeout, redisTimeout)
-	opt.PoolSize, opt.PipelinePoolSize = cmp.Or(opt.PoolSize, redisConns), -1 // one pool, whatever the number of cores
+	opt.PoolSize = cmp.Or(opt.PoolSize, redisConns) // whatever the number of cores
 	opt.ContextTimeoutEnabled = true
 	opt.MaxRetries, opt.DialerRetries = -1, 1 // only swap knows how to try again safely
 	opt.DisableIdentity = true
