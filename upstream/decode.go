@@ -2,7 +2,7 @@ package upstream
 
 import (
 	"bytes"
-	"encoding/json"
+	jsonv1 "encoding/json"
 	"errors"
 	"fmt"
 	"math/bits"
@@ -11,15 +11,22 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	// This is Go 1.27's encoding/json/v2. It reads in one pass, and decoding is most of a large call's work.
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
+
+// lenient keeps one odd byte in a log line from failing its whole page.
+var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
 
 // decode is json.Unmarshal that does not take a missing field for a zero. A
 // field without omitempty must be present, and may be null only if it is a pointer.
 func decode(body []byte, into any) error {
-	if err := json.Unmarshal(body, into); err != nil {
+	if err := json.Unmarshal(body, into, lenient); err != nil {
 		// The library's messages quote the body, which is not ours to show.
-		if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && e.Field != "" {
-			return fmt.Errorf("%s has the wrong type", e.Field)
+		if e, ok := errors.AsType[*json.SemanticError](err); ok && e.JSONPointer != "" {
+			return fmt.Errorf("%s has the wrong type", e.JSONPointer[1:])
 		}
 		return errors.New("it is not the expected JSON")
 	}
@@ -47,7 +54,7 @@ func shapeOf(t reflect.Type) *shape {
 	}
 	s := new(shape)
 	switch {
-	case t == reflect.TypeFor[json.RawMessage]():
+	case t == reflect.TypeFor[jsonv1.RawMessage]():
 		s = anything
 	case t.Kind() == reflect.Pointer:
 		*s = *shapeOf(t.Elem())

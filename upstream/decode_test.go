@@ -18,7 +18,8 @@ type specimen struct {
 
 // specimens maps a body to the fault in it.
 var specimens = map[string]string{
-	`{"name":"","rows":[]}`: "",
+	`{"name":"","rows":[]}`:                  "",
+	"{\"name\":\"\xff\\ud800\",\"rows\":[]}": "",
 	` { "more" : [ {"a":"}]\"\\"}, -1e3 , null ] , "name":"\\", "note":null, "rows":[{"parent":null,"id":1 }] } `: "",
 
 	`{"name":"a"}`:                                     "the body lacks rows",
@@ -28,7 +29,7 @@ var specimens = map[string]string{
 	`{"name":"a","rows":[null]}`:                       "rows is null",
 	`{"name":"a","rows":[{"id":1}]}`:                   "rows lacks parent",
 	`{"name":"a","rows":[{"id":null,"parent":1}]}`:     "id is null",
-	`{"name":"a","rows":[{"id":"secret","parent":1}]}`: "rows.id has the wrong type",
+	`{"name":"a","rows":[{"id":"secret","parent":1}]}`: "rows/0/id has the wrong type",
 	`null`:                      "the body is null",
 	`[]`:                        "it is not the expected JSON",
 	`{"name":"","rows":[]} and`: "it is not the expected JSON",
