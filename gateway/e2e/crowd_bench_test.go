@@ -79,6 +79,7 @@ func BenchmarkCrowd(b *testing.B) {
 	history := demo.Generate(time.Now(), 400, 162, 1)
 	services, direct := rig.NewServices(b, history, demo.Options{RateLimit: 100}), demo.New(history, demo.Options{RateLimit: 100}).Backend()
 	var refused, stale, partial atomic.Int64
+	var partialTools sync.Map
 	services.Backend.Inject(func(w http.ResponseWriter, r *http.Request, service http.Handler) {
 		if service.ServeHTTP(w, r); w.Header().Get("Retry-After") != "" {
 			refused.Add(1)
@@ -113,6 +114,7 @@ func BenchmarkCrowd(b *testing.B) {
 		}
 		if doc.Get("complete") == "false" {
 			partial.Add(1)
+			partialTools.Store(name, true)
 		}
 		if doc.Get("as_of") == "" {
 			b.Logf("%s %s: %s", name, arguments, doc.Raw)
@@ -120,6 +122,9 @@ func BenchmarkCrowd(b *testing.B) {
 		return doc.Get("as_of") != ""
 	})
 	baseline.Wait()
+	for name := range partialTools.Range {
+		b.Log("some answers were incomplete:", name)
+	}
 	b.ReportMetric(percent, "answered-%")
 	b.ReportMetric(float64(stale.Load()), "stale")
 	b.ReportMetric(float64(partial.Load()), "incomplete")
