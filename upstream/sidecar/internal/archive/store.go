@@ -21,6 +21,8 @@ const (
 	maxJobs     = 4
 	jobWait     = time.Second // lets a burst of small jobs through
 	maxRefsSent = 1000
+	// maxHeldBytes bounds the content that all reads together keep in memory.
+	maxHeldBytes = 2 * openapi.MaxFileBytes
 )
 
 // limits bound the work on one archive. They are fields so that tests can
@@ -41,6 +43,7 @@ type Store struct {
 	scratch *scratchPool
 
 	jobs    *semaphore.Weighted
+	held    *semaphore.Weighted
 	turns   sync.Map // archive's name → channel, closed when the job on it ends
 	running context.Context
 	stop    context.CancelFunc
@@ -52,7 +55,7 @@ func NewStore(folder Folder, scratchDir string) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{Folder: folder, scratch: scratch, jobs: semaphore.NewWeighted(maxJobs)}
+	s := &Store{Folder: folder, scratch: scratch, jobs: semaphore.NewWeighted(maxJobs), held: semaphore.NewWeighted(maxHeldBytes)}
 	s.limits = limits{
 		unpackedBytes: 16 << 30,
 		entries:       1_000_000,
@@ -118,9 +121,11 @@ func (s *Store) Files(ctx context.Context, t Target, prefix string, offset, limi
 }
 
 // Read passes the entry at a clean path to send, once it is known to be sound.
-// The job lasts until send returns, which bounds the memory held for content.
+// Its content counts as held, and the job as running, until send returns.
 func (s *Store) Read(ctx context.Context, t Target, path string, send func(openapi.ArchiveFile)) error {
 	var out openapi.ArchiveFile
+	var held int64
+	defer func() { s.held.Release(held) }()
 	return s.job(ctx, t, func(ctx context.Context, f *file) error {
 		x, err := s.index(ctx, f)
 		if err != nil {
@@ -133,6 +138,10 @@ func (s *Store) Read(ctx context.Context, t Target, path string, send func(opena
 		if e.size > openapi.MaxFileBytes {
 			return refusal.TooLarge.New("%q has %d bytes and the limit is %d MiB; restore the archive to read it", path, e.size, openapi.MaxFileBytes>>20)
 		}
+		if err := s.held.Acquire(ctx, e.size); err != nil {
+			return err
+		}
+		held = e.size
 		out = openapi.ArchiveFile{Archive: f.Archive, Entry: x.describe(e), Ref: x.ref}
 		switch {
 		case e.kind == kindFile && f.Format == formatBundle:

@@ -209,6 +209,31 @@ func TestJobsOnOneBundleUnpackItOnce(t *testing.T) {
 	}
 }
 
+func TestLargeReadsWaitForMemory(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newStore(t, fmt.Sprint("mkdir api; head -c ", openapi.MaxFileBytes, " /dev/zero > api/large; tar -czf api.tar.gz api; rm -r api"))
+		sending, sent := make(chan int, maxJobs), make(chan struct{})
+		var group errgroup.Group
+		for range maxJobs {
+			group.Go(func() error {
+				return s.Read(t.Context(), tarball, "large", func(f openapi.ArchiveFile) {
+					sending <- len(f.Content)
+					<-sent
+				})
+			})
+		}
+		synctest.Wait()
+		if len(sending) != 2 {
+			t.Errorf("%d files of the largest size are in memory, want 2", len(sending))
+		}
+		close(sent)
+		st.Check(t, group.Wait())
+		if len(sending) != maxJobs {
+			t.Errorf("%d files were sent, want %d", len(sending), maxJobs)
+		}
+	})
+}
+
 // Whatever a tar holds, each path that is listed can be asked for and read.
 func FuzzTar(f *testing.F) {
 	s := newStore(f, "")
