@@ -84,7 +84,7 @@ func TestSoak(t *testing.T) {
 		rest[lap] = s.atRest(p)
 		t.Logf("at rest after lap %d: %+v", lap+1, rest[lap])
 	}
-	if first, last := rest[0], rest[laps-1]; last.goroutines > first.goroutines+2 || last.descriptors > first.descriptors+2 || last.mebibytes > first.mebibytes+8 {
+	if first, last := rest[0], rest[laps-1]; last.goroutines > first.goroutines+2 || last.descriptors > first.descriptors+2 || last.heapKiB > first.heapKiB+4<<10 {
 		t.Errorf("the gateway grew from %+v to %+v", first, last)
 	}
 	if status := p.stop(syscall.SIGTERM); status != 0 {
@@ -255,24 +255,46 @@ func (s *soak) write(ctx context.Context) {
 	uses.Wait()
 }
 
-type usage struct{ goroutines, descriptors, mebibytes int }
+type usage struct{ goroutines, descriptors, heapKiB, residentMiB int }
 
 // atRest closes the idle connections, and measures once nothing changes any more.
 func (s *soak) atRest(p *process) (u usage) {
-	for last := (usage{-1, -1, -1}); u != last; time.Sleep(time.Second) {
-		c := *s.client.Load()
-		c.Transport.CloseIdleConnections()
+	for last := (usage{goroutines: -1}); u != last; time.Sleep(time.Second) {
+		s.client.Load().Transport.CloseIdleConnections()
 		for _, service := range s.upstreams() {
 			service.CloseClientConnections()
 		}
-		c.URL = p.url + "/metrics"
-		metrics := string(rig.Must(c.Do(s.t.Context(), http.MethodGet, ""))(s.t).Body)
-		gauge := func(name string) int {
-			return rig.Must(strconv.Atoi(regexp.MustCompile(`\n` + name + ` (\d+)`).FindStringSubmatch(metrics)[1]))(s.t)
-		}
-		last, u = u, usage{gauge("go_goroutines"), gauge("process_open_fds"), int(mebibytes(s.t, p.Process.Pid, "VmRSS"))}
+		gauge := s.gauges(p)
+		last, u = u, usage{goroutines: gauge("go_goroutines"), descriptors: gauge("process_open_fds")}
 	}
+	u.heapKiB = s.keptHeap(p) >> 10
+	u.residentMiB = int(mebibytes(s.t, p.Process.Pid, "VmRSS"))
 	return u
+}
+
+// keptHeap returns the bytes that outlive collection. Resident memory cannot
+// show a leak, since it follows what was in flight at the last collection.
+func (s *soak) keptHeap(p *process) int {
+	const collections, heap = "go_gc_duration_seconds_count", "go_memstats_heap_alloc_bytes"
+	gauge := s.gauges(p)
+	least := gauge(heap)
+	// Asking makes garbage, and pools take two collections to empty.
+	for enough := gauge(collections) + 4; gauge(collections) < enough; gauge = s.gauges(p) {
+		least = min(least, gauge(heap))
+	}
+	return least
+}
+
+// gauges reads the gateway's metrics once.
+func (s *soak) gauges(p *process) func(name string) int {
+	c := *s.client.Load()
+	c.URL = p.url + "/metrics"
+	metrics := string(rig.Must(c.Do(s.t.Context(), http.MethodGet, ""))(s.t).Body)
+	return func(name string) int {
+		_, rest, _ := strings.Cut(metrics, "\n"+name+" ")
+		value, _, _ := strings.Cut(rest, "\n")
+		return rig.Must(strconv.Atoi(value))(s.t)
+	}
 }
 
 func (s *soak) checkWrites(dir string) {
