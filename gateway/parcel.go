@@ -53,15 +53,16 @@ func (p *parcel) Write(message []byte) (int, error) {
 
 var spareRoom = sync.Pool{New: func() any { return new([]byte) }}
 
+var escapes = [256]uint8{'"': 1, '\\': 1}
+
 // appendEscaped appends compact JSON as the inside of a JSON string. It has
 // only quotes and backslashes to escape.
 func appendEscaped(to, doc []byte) []byte {
 	n := len(to)
 	to = slices.Grow(to, 2*len(doc))[:n+2*len(doc)]
 	for _, c := range doc {
-		if to[n] = '\\'; c == '"' || c == '\\' {
-			n++
-		}
+		to[n] = '\\'
+		n += int(escapes[c]) // a branch here is mispredicted at most quotes
 		to[n] = c
 		n++
 	}

@@ -66,17 +66,15 @@ func (k Key) Sign(caller string, r Request) (string, error) {
 		return "", errNoKey
 	}
 	now := time.Now()
-	return jwt.NewWithClaims(jwt.SigningMethodHS256, Claims{
-		RegisteredClaims: jwt.RegisteredClaims{
-			Audience:  jwt.ClaimStrings{r.Audience},
-			Subject:   caller,
-			IssuedAt:  jwt.NewNumericDate(now),
-			ExpiresAt: jwt.NewNumericDate(now.Add(Lifetime)),
-			ID:        rand.Text(),
-		},
-		Method:     r.Method,
-		URI:        r.URI,
-		BodySHA256: digest(r.Body),
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, struct {
+		Claims
+		// These hide the library's types, which take longer to encode than all the rest.
+		Audience  []string `json:"aud"`
+		IssuedAt  int64    `json:"iat"`
+		ExpiresAt int64    `json:"exp"`
+	}{
+		Claims{jwt.RegisteredClaims{Subject: caller, ID: rand.Text()}, r.Method, r.URI, digest(r.Body)},
+		[]string{r.Audience}, now.Unix(), now.Add(Lifetime).Unix(),
 	}).SignedString([]byte(k))
 }
 

@@ -64,7 +64,7 @@ func TestWireFormat(t *testing.T) {
 		}
 		encode := base64.RawURLEncoding.EncodeToString
 		want := encode([]byte(`{"alg":"HS256","typ":"JWT"}`)) + "." + encode(fmt.Appendf(nil,
-			`{"sub":"token:ci","aud":["sidecar"],"exp":946684860,"iat":946684800,"jti":%q,"method":"POST","uri":"/api/x?a=%%2F","body_sha256":"%x"}`,
+			`{"sub":"token:ci","jti":%q,"method":"POST","uri":"/api/x?a=%%2F","body_sha256":"%x","aud":["sidecar"],"iat":946684800,"exp":946684860}`,
 			claims.ID, sha256.Sum256(request.Body)))
 		if want += "." + encode(mac(key, want)); token != want {
 			t.Errorf("got %s\nwant %s", token, want)
