@@ -39,9 +39,11 @@ func TestNodeConformance(t *testing.T) {
 	h := newHost(t, "MCP_CALLER_RATE_LIMIT=0")
 	gateway := rig.Must(url.Parse(h.serve("demo").url))(t)
 	// The suite cannot send a token. This proxy adds one, and keeps Host.
-	proxy := httputil.NewSingleHostReverseProxy(gateway)
-	proxy.Transport = bearer(h.token)
-	front := httptest.NewServer(proxy)
+	front := httptest.NewServer(rig.Proxy(func(p *httputil.ProxyRequest) {
+		p.SetURL(gateway)
+		p.Out.Host = p.In.Host
+		p.Out.Header.Set("Authorization", "Bearer "+h.token)
+	}))
 	defer front.Close()
 
 	for _, revision := range []string{"2026-07-28", "2025-11-25"} {

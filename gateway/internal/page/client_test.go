@@ -73,7 +73,7 @@ func behindProxy(t *testing.T, o rig.Options) (_ *rig.Rig, proxy *httptest.Serve
 	o.Gateway = func(cfg *gateway.Config) { cfg.PublicURL = publicURL }
 	r := small(t, o)
 	target := rig.Must(url.Parse(r.URL))(t)
-	proxy.Config.Handler = http.StripPrefix("/ops/backup", &httputil.ReverseProxy{Rewrite: func(p *httputil.ProxyRequest) { p.SetURL(target) }})
+	proxy.Config.Handler = http.StripPrefix("/ops/backup", rig.Proxy(func(p *httputil.ProxyRequest) { p.SetURL(target) }))
 	proxy.StartTLS()
 	t.Cleanup(proxy.Close)
 	return r, proxy, publicURL
