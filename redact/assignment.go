@@ -21,6 +21,7 @@ const (
 	flag        // --name value
 	code        // name := value, where only a string can be a secret
 	tag         // <name>value</name>
+	listed      // "name", "value"
 )
 
 // sight is how far from a name we read to judge an unquoted value.
@@ -58,8 +59,9 @@ func matchKey(sc *scanner, h hit) {
 
 func (sc *scanner) addValue(h hit, o origin) {
 	s := sc.text
-	a := assignment{text: s, origin: o, name: span{to: nameEnd(s, h.to)}}
-	if a.form, a.value = separator(s, a.name.to); a.form == noForm {
+	end, qualified := nameEnd(s, h.to)
+	a := assignment{text: s, origin: o, name: span{to: end}}
+	if a.form, a.value = separator(s, end); a.form == noForm {
 		return
 	}
 	near := max(0, h.from-sight)
@@ -67,50 +69,26 @@ func (sc *scanner) addValue(h hit, o origin) {
 	if escapeAt(s, a.name.from-1) {
 		a.name.from++
 	}
-	name := s[a.name.from:a.name.to]
-	directory := (name == "PWD" || name == "OLDPWD" || name == "pwd") && oneOf(s, pastQuote(s, a.value), "/~")
-	if directory || isCursor(name) || isCaller(s[a.name.from:]) || a.form == flag && !strings.HasPrefix(name, "--") {
+	name, before := s[a.name.from:end], s[near:max(near, a.name.from)]
+	switch {
+	case (name == "PWD" || name == "OLDPWD" || name == "pwd") && oneOf(s, pastQuote(s, a.value), "/~"),
+		isCursor(name), isCaller(s[a.name.from:]):
+		return
+	case a.form == listed && callsSetter(before):
+		a.form = code
+	case a.form == flag && (declaresVariable(before) || name == "password" && inNetrc(before)):
+		a.form = tight
+	case a.form == listed, a.form == flag && !strings.HasPrefix(name, "--"):
+		return
+	}
+	// A name like TOKEN_FOR_CI says less, so its place and its value must say more.
+	if qualified && (a.form != tight || !a.shouted() || !keyLike(s[pastQuote(s, a.value):])) {
 		return
 	}
 	if from, to := a.secret(); from < to {
 		sc.add(h.rule, from, to)
 		sc.seen[h.rule] = to - len(`" = "`) // a name at its very end has a value of its own
 	}
-}
-
-// nameEnd passes over the endings of names like PASSWORD2 and API_KEY_PROD.
-func nameEnd(s string, i int) int {
-	if !underscore.at(s, i) {
-		return digit.skip(s, i)
-	}
-	end := alnum.skip(s, i+1)
-	switch s[i+1 : end] {
-	case "BASE", "base", "PROD", "prod", "PRODUCTION", "STAGING", "DEV", "TEST", "OLD", "NEW":
-		return end
-	}
-	return digit.skip(s, i+1)
-}
-
-func isCursor(name string) bool {
-	return endsInAny(name, "token") &&
-		endsInAny(strings.TrimRight(name[:len(name)-len("token")], "_-"), "page", "next", "continuation", "pagination")
-}
-
-// isCaller reports whether s starts with token:LABEL, the gateway's name for
-// the holder of a token. A secret is longer than a label, or than its words.
-func isCaller(s string) bool {
-	const longestLabel, longestWord = 32, 15
-	label, ok := strings.CutPrefix(s[:min(len(s), sight)], "token:")
-	end := dotted.skip(label, 0)
-	if !ok || end == 0 || end > longestLabel || (plusSlash|equals).at(label, end) {
-		return false
-	}
-	for i := 0; i < end; i = alnum.skip(label, i) + 1 {
-		if alnum.skip(label, i)-i > longestWord {
-			return false
-		}
-	}
-	return true
 }
 
 // separator reads from the end of a name to the start of its value.
@@ -142,6 +120,8 @@ func separator(s string, end int) (form, int) {
 		return spaced, blank.skip(s, at+1)
 	case strings.HasPrefix(rest, ">") && at == end:
 		return tag, at + 1
+	case strings.HasPrefix(rest, ",") && i > end:
+		return listed, blank.skip(s, at+1)
 	case at > i && i == end && !hyphen.at(s, at):
 		return flag, at
 	}

@@ -111,6 +111,10 @@ func BenchmarkWorst(b *testing.B) {
 		{"calls", "pwd=a.b("},
 		{"paths", "/pwd:"},
 		{"secrets", "pwd=1 "},
+		{"cookies", "cookie:a=b;"},
+		{"curl", "curl -u '-u"},
+		{"encoded", "%3A%2F%2F_auth=a"},
+		{"qualified", "PWD_A=PWD_"},
 		{"markers", "pwd=[REDACTED:secret]"},
 	} {
 		for _, size := range []int{16 << 10, 256 << 10} {

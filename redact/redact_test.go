@@ -119,7 +119,8 @@ func TestCases(t *testing.T) {
 
 func TestPagesOfRedactedTextStayAsTheyAre(t *testing.T) {
 	r := New(nil)
-	whole, _ := r.String("PASSWORD=hunter2\n{\"secret\": \"a b\"}\nhttps://u:pw@a.example/x\nAuthorization: Bearer " + githubToken() + "\n")
+	whole, _ := r.String("PASSWORD=hunter2\n{\"secret\": \"a b\"}\nhttps://u:pw@a.example/x\nAuthorization: Bearer " + githubToken() +
+		"\ncurl -u a:b\nCookie: a=7" + madeUp(seeded(1), "a", 20) + "\nENV PASSWORD a\n")
 	for cut := range len(whole) {
 		for _, page := range []string{whole[:cut], whole[cut:]} {
 			if got, n := r.String(page); n != 0 {

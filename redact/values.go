@@ -77,6 +77,13 @@ func random(v string) bool {
 	return len(v) >= 12 && capitals > len(v)/4 && lower.any(v)
 }
 
+// keyLike reports whether s starts with a word of letters and digits that is
+// too long for a setting such as "3600s", and is no path or address.
+func keyLike(s string) bool {
+	v := s[:(space|quote).next(s[:min(len(s), sight)], 0)]
+	return len(v) >= 8 && letter.any(v) && random(v) && !oneOf(v, 0, "/.~") && !strings.Contains(v, "://")
+}
+
 func mixedCase(v string) bool { return lower.any(v) && upper.any(v) }
 
 // isName reports whether v reads as a word, a variable or a field of one.
