@@ -21,7 +21,7 @@ const usage = `github-backup-sidecar lets the github-backup-mcp gateway check an
 archives, and queues its requests for a run. Start it where the archives are.
 
 Usage:
-  github-backup-sidecar [serve]   serve until SIGINT or SIGTERM
+  github-backup-sidecar [serve]   serve until SIGINT, SIGTERM or SIGHUP
   github-backup-sidecar claim     print the pending run requests as JSON lines and mark
                                   them claimed; exit 0 if any, 1 if none, 255 on error
   github-backup-sidecar health    exit 0 if the server answers, else 1
@@ -53,7 +53,11 @@ const (
 func main() { os.Exit(run(os.Args[1:])) }
 
 func run(args []string) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal kills at once
 

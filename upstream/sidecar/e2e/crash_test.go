@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"os"
+	"os/signal"
 	"runtime"
 	"strings"
 	"sync"
@@ -20,12 +22,14 @@ const verifyBundle = "/api/archives/acme__api.bundle/verify"
 
 func TestScratchIsGoneAtExit(t *testing.T) {
 	s := newSite(t, st.Bundle)
-	for _, signal := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT} {
+	// Catching SIGHUP here keeps a nohup above us from passing its setting on.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	for _, sig := range []syscall.Signal{syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP} {
 		srv := s.serve(t)
 		st.OK[openapi.Verification](t, srv.Get(t, verifyBundle))
 		before := st.ScratchRepos(t, s.state)
-		if code, left := srv.stop(signal), st.Sh(t, s.state, "ls -A scratch"); len(before) != 1 || code != 0 || left != "" {
-			t.Errorf("%v: exit code %d, and of %q there is %q left; want 0 and nothing", signal, code, before, left)
+		if code, left := srv.stop(sig), st.Sh(t, s.state, "ls -A scratch"); len(before) != 1 || code != 0 || left != "" {
+			t.Errorf("%v: exit code %d, and of %q there is %q left; want 0 and nothing", sig, code, before, left)
 		}
 	}
 }
