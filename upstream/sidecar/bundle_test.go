@@ -58,6 +58,12 @@ func TestDefaultBranch(t *testing.T) {
 	}
 }
 
+func TestBundleOfALoneBlob(t *testing.T) {
+	r := serve(t, st.Repo+"cd api; git tag key HEAD:README.md; git bundle create -q ../"+bundle+" key")
+	equal(t, "all was checked", st.OK[openapi.Verification](t, r.verify(t, bundle)).PackVerified, true)
+	r.files(t, bundle, "").Refused(t, "not_found", "has no branch")
+}
+
 func TestDamagedBundle(t *testing.T) {
 	r := serve(t, st.Bundle+"git init -q --bare empty")
 	good := r.load(t, bundle)

@@ -98,7 +98,11 @@ func (s *Store) indexBundle(ctx context.Context, f *file, x *index) error {
 	return s.unpacked(ctx, f, func(g git, h *bundleHeader) error {
 		branch := h.defaultBranch()
 		x.ref = strings.Clone(branch.Name)
-		return g.run(ctx, nil, x.addTree, "ls-tree", "-r", "-t", "-l", "-z", branch.ObjectID)
+		err := g.run(ctx, nil, x.addTree, "ls-tree", "-r", "-t", "-l", "-z", branch.ObjectID)
+		if err != nil && strings.Contains(err.Error(), "not a tree object") { // a tag may name a lone blob
+			return refusal.NotFound.Wrap(err, "%s has no branch, and its first ref leads to no files", f.Name)
+		}
+		return err
 	})
 }
 
