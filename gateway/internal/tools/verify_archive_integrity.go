@@ -34,7 +34,7 @@ func (s *set) verifyArchiveIntegrity() *tool.Tool {
 		Info: tool.Info{
 			Name:        "verify_archive_integrity",
 			Title:       "Verify an archive",
-			Description: "Reads a repository's whole archive and checks its structure and, if one was recorded, its checksum. Use it before trusting a backup. Damage is the error integrity_failed.",
+			Description: "Reads a repository's whole archive and checks its structure and, if one was recorded, its checksum. Use it before trusting a backup. Damage is the error integrity_failed. refs and pack_verified apply to bundles only.",
 			Untrusted:   true,
 			Timeout:     archiveTimeout,
 		},
