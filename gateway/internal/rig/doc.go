@@ -134,7 +134,10 @@ func (d Doc) conforms(tool string) {
 	d.t.Helper()
 	var value any
 	d.Into(&value)
-	if err := Must(outputSchemas())(d.t)[tool].Validate(value); err != nil {
+	schema, known := Must(outputSchemas())(d.t)[tool]
+	if !known {
+		d.Fails("not_found")
+	} else if err := schema.Validate(value); err != nil {
 		d.t.Errorf("%s breaks its output schema: %v in %.1200s", tool, err, d.Raw)
 	}
 }

@@ -128,8 +128,9 @@ func (r *Rig) CallAs(caller policy.Caller, name, arguments string) Doc {
 	}
 	doc.Lacks(demo.SampleToken(), r.InternalSecret, r.SigningKey, r.JWTSecret, r.Token)
 	if !failed {
-		doc.conforms(name)
+		doc.Says("request", "{").Says("as_of", "Z")
 	}
+	doc.conforms(name) // Gemini CLI holds an error's text against the schema too
 	return doc
 }
 

@@ -47,10 +47,10 @@ func (t *Tool) InputSchema() *Schema {
 	return object
 }
 
-// OutputSchema describes every result of the tool that is not an error.
+// OutputSchema describes the tool's results. It requires no field, since Gemini
+// CLI holds an error's text against it too, and hides the error if that fails.
 func (t *Tool) OutputSchema() *Schema {
 	s := schemaOf(reflect.TypeFor[envelope]())
-	s.Required = []string{"request", "as_of"}
 	if !t.Paged {
 		delete(s.Properties, "next_cursor")
 	}
