@@ -97,6 +97,7 @@ func TestAnswersThatAreNotUsed(t *testing.T) {
 		"400 of any size": {answering(400, strings.Repeat(private, 1000)), Rejected, "left out", 1},
 		"422 that echoes": {answering(422, `{"detail":[{"msg":"Field required","input":"`+private+`"}]}`), Rejected, "422: Field required", 1},
 		"401":             {answering(401, `{"detail":"who?"}`), Rejected, "not yours", 1},
+		"401 and no text": {answering(401, "\n"), Rejected, "401 (no reason given): it refuses", 1},
 		"405":             {answering(405, ""), Unsupported, "does not have this route", 1},
 		"409 of contract": {answering(409, `{"error":{"code":"archive_changing","message":"being written"}}`), ArchiveChanging, "being written", 1},
 	} {

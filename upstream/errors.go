@@ -108,7 +108,7 @@ const maxErrorText = 4 << 10
 // refused explains an answer that is not a 2xx.
 func (s *service) refused(resp *http.Response, body []byte) *Error {
 	code, text := errorText(body)
-	if text = cmp.Or(text, string(body)); len(text) > maxErrorText {
+	if text = cmp.Or(text, strings.TrimSpace(string(body)), "no reason given"); len(text) > maxErrorText {
 		// Not cut short: the redactor might not know half a secret.
 		text = fmt.Sprintf("%d bytes of text, left out", len(text))
 	}
