@@ -177,7 +177,7 @@ func TestConfigTakesInputAsTyped(t *testing.T) {
 		}
 	}
 	_, steps := h.with("MCP_STATE_DIR=/srv/$HOME").run(0, "config", "gemini")
-	wantIn(t, steps, "start of a variable in /srv/$HOME")
+	wantIn(t, steps, "start of a variable in /srv/$HOME", "Trust the folder")
 }
 
 func TestConfigRefuses(t *testing.T) {

@@ -74,6 +74,7 @@ func antigravity(d *draft) string {
 }
 
 func gemini(d *draft) string {
+	d.step("Trust the folder that you work in: in any other, Gemini CLI disables all MCP servers.")
 	d.needExports()
 	if d.remote() {
 		return mcpServers(server{HTTPURL: d.URL, Headers: bearer("${%s}")})
