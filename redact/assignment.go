@@ -14,14 +14,15 @@ const (
 type form int
 
 const (
-	noForm form = iota
-	tight       // name=value: the environment, a query, a connection string
-	spaced      // name = value: code or an INI file
-	colon       // name: value: YAML, a header, code or prose
-	flag        // --name value
-	code        // name := value, where only a string can be a secret
-	tag         // <name>value</name>
-	listed      // "name", "value"
+	noForm   form = iota
+	tight         // name=value: the environment, a query, a connection string
+	spaced        // name = value: code or an INI file
+	colon         // name: value: YAML, a header, code or prose
+	flag          // --name value
+	code          // name := value, where only a string can be a secret
+	tag           // <name>value</name>
+	listed        // define("name", "value")
+	declared      // ENV name value, to the end of the line
 )
 
 // sight is how far from a name we read to judge an unquoted value.
@@ -52,7 +53,7 @@ func matchKey(sc *scanner, h hit) {
 	}
 	if endsInAny(before, "secret") {
 		sc.addValue(h, chosen)
-	} else if endsInAny(before, "api", "access", "private", "signing", "encryption", "account", "master", "auth", "app", "license") {
+	} else if endsInAny(before, "api", "access", "private", "signing", "encryption", "account", "master", "auth", "app", "license", "logged_in", "nonce") {
 		sc.addValue(h, generated)
 	}
 }
@@ -74,11 +75,10 @@ func (sc *scanner) addValue(h hit, o origin) {
 	case (name == "PWD" || name == "OLDPWD" || name == "pwd") && oneOf(s, pastQuote(s, a.value), "/~"),
 		isCursor(name), isCaller(s[a.name.from:]):
 		return
-	case a.form == listed && callsSetter(before):
-		a.form = code
-	case a.form == flag && (declaresVariable(before) || name == "password" && inNetrc(before)):
-		a.form = tight
-	case a.form == listed, a.form == flag && !strings.HasPrefix(name, "--"):
+	case a.form == flag && declaresVariable(before):
+		a.form, a.value = declared, pastBlanks(s, a.value)
+	case a.form == flag && (!strings.HasPrefix(name, "--") || hyphen.at(s, a.value)),
+		a.form == listed && !callsSetter(before):
 		return
 	}
 	// A name like TOKEN_FOR_CI says less, so its place and its value must say more.
@@ -87,7 +87,7 @@ func (sc *scanner) addValue(h hit, o origin) {
 	}
 	if from, to := a.secret(); from < to {
 		sc.add(h.rule, from, to)
-		sc.seen[h.rule] = to - len(`" = "`) // a name at its very end has a value of its own
+		sc.seen[h.rule] = to - len(`_PRODUCTION" = "`) // a name at its very end has a value of its own
 	}
 }
 
@@ -98,7 +98,7 @@ func separator(s string, end int) (form, int) {
 		i++
 	}
 	// Kubernetes and its like give the value a field of its own.
-	if j := pastQuote(s, space.skip(s, i+oneIf(oneOf(s, i, ",")))); j > end && hasPrefixFold(s[j:], "value") {
+	if j := pastQuote(s, space.skip(s, i+oneIf(oneOf(s, i, ",")))); j > end && hasPrefixFold(s[j:], "value") && !word.at(s, j+len("value")) {
 		end = j + len("value")
 		i = pastQuote(s, end)
 	}
@@ -121,8 +121,8 @@ func separator(s string, end int) (form, int) {
 	case strings.HasPrefix(rest, ">") && at == end:
 		return tag, at + 1
 	case strings.HasPrefix(rest, ",") && i > end:
-		return listed, blank.skip(s, at+1)
-	case at > i && i == end && !hyphen.at(s, at):
+		return listed, space.skip(s, at+1)
+	case at > i && i == end:
 		return flag, at
 	}
 	return noForm, 0
@@ -149,7 +149,11 @@ func (a *assignment) secret() (from, to int) {
 	}
 	near := s[:min(len(s), from+sight)]
 	switch {
-	case a.form == code:
+	case a.form == code, a.form == listed:
+	case a.form == declared:
+		if a.plausible(near[from:space.next(near, from)]) {
+			return from, blank.skipBack(s, newline.next(s, from))
+		}
 	case a.form == tag:
 		if end := strings.IndexAny(s[from:], "<>\n"); end > 0 && strings.HasPrefix(s[from+end:], "</") && a.plausible(s[from:from+end]) {
 			return from, from + end
@@ -187,7 +191,7 @@ func (a *assignment) quoted(mark string, from int) (int, int) {
 	v := s[from:to]
 	// In "password: " + x the quote closes a string, and code follows.
 	closed := strings.HasPrefix(s[to:], mark)
-	isCode := oneOf(v, 0, " ,;.+)]}") && (!closed || blank.any(v) || v[len(v)-1] == v[0] || v[len(v)-1] == '(')
+	isCode := a.form != listed && oneOf(v, 0, " ,;.+)]}") && (!closed || blank.any(v) || v[len(v)-1] == v[0] || v[len(v)-1] == '(')
 	if isCode || !a.plausible(v) {
 		return 0, 0
 	}

@@ -1,5 +1,7 @@
 package redact
 
+import "strings"
+
 // A class is a set of bytes. The union of two classes is a class.
 type class uint16
 
@@ -88,6 +90,23 @@ func oneOf(s string, i int, chars string) bool {
 // escapeAt reports whether a literal \n, \r or \t starts at i.
 func escapeAt(s string, i int) bool {
 	return uint(i) < uint(len(s)) && s[i] == '\\' && oneOf(s, i+1, "nrt")
+}
+
+// pastBlanks passes over blanks at i, and a backslash that continues the line.
+func pastBlanks(s string, i int) int {
+	if i = blank.skip(s, i); oneOf(s, i, `\`) && newline.at(s, i+1) {
+		return space.skip(s, i+1)
+	}
+	return i
+}
+
+// pastReference passes over ${NAME:-default} or ${{ name }} at i.
+func pastReference(s string, i int) int {
+	near := s[i:min(len(s), i+sight)]
+	if n := strings.IndexByte(near, '}'); n > 0 && strings.HasPrefix(near, "${") {
+		return i + n + 1 + oneIf(oneOf(near, n+1, "}"))
+	}
+	return i
 }
 
 // endsLine reports whether a line, or the string that holds it, ends at i.

@@ -57,33 +57,3 @@ func (sc *scanner) credentials(from int) string {
 	}
 	return strings.TrimRight(sc.text[from:end], ".")
 }
-
-// matchCookie finds the values in a Cookie or Set-Cookie header that could be a session's.
-func matchCookie(sc *scanner, h hit) {
-	s := sc.text
-	f, at := separator(s, h.to)
-	if f != colon {
-		return
-	}
-	for at = pastQuote(s, at); ; at = blank.skip(s, at+1) {
-		name := s[at:dotted.skip(s, at)]
-		if !oneOf(s, at+len(name), "=") {
-			return
-		}
-		opening := at + len(name) + 1
-		from := pastQuote(s, opening)
-		for at = from; at < len(s) && !(space|quote).at(s, at) && !oneOf(s, at, `;,\`); {
-			at++
-		}
-		sc.seen[h.rule] = at
-		if v := s[from:at]; len(v) >= 16 && random(v) && !placeholder(v) && !endsInAny(name, "domain", "path") {
-			sc.add(h.rule, from, at)
-		}
-		if from > opening {
-			at = pastQuote(s, at)
-		}
-		if !oneOf(s, at, ";") {
-			return
-		}
-	}
-}

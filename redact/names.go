@@ -13,7 +13,7 @@ func nameEnd(s string, i int) (end int, qualified bool) {
 	case "BASE", "base", "PROD", "prod", "PRODUCTION", "STAGING", "DEV", "TEST", "OLD", "NEW":
 		return end, false
 	default:
-		if lower.any(ending) || endsInAny(s[i:end], "_id", "name", "file", "path", "_dir", "type", "version", "algorithm", "hasher") {
+		if lower.any(ending) || endsInAny(s[i:end], "_id", "_name", "_file", "_path", "_dir", "_algorithm", "_hasher") {
 			return i, false // where no separator follows
 		}
 		return end, !digit.all(ending)
@@ -22,27 +22,17 @@ func nameEnd(s string, i int) (end int, qualified bool) {
 
 // callsSetter reports whether s ends in a call like define(' or os.Setenv(".
 func callsSetter(s string) bool {
-	call := strings.TrimRight(s, " \\\"'")
-	return endsInAny(call, "define(", "env(", "environ.get(", "setdefault(", "property(")
+	call, ok := strings.CutSuffix(strings.TrimRight(s, " \t\r\n\\\"'"), "(")
+	call = strings.TrimRight(call, " ")
+	return ok && (endsInAny(call, "define", "etenv", "putenv", "environ.get", "setdefault", "property") || call[word.skipBack(call, len(call)):] == "env")
 }
 
 // declaresVariable reports whether s ends in a command that takes a name and
 // then a value, as in a Dockerfile, csh or Apache's configuration.
 func declaresVariable(s string) bool {
-	command := s[:blank.skipBack(s, len(s))]
-	return strings.HasSuffix(command, "ENV") || endsInAny(command, "setenv")
-}
-
-// inNetrc reports whether s ends in "machine HOST login USER", or a short form of it.
-func inNetrc(s string) bool {
-	var words [4]string
-	for i := range words {
-		end := space.skipBack(s, len(s))
-		start := strings.LastIndexAny(s[:end], " \t\r\n") + 1
-		s, words[i] = s[:start], s[start:end]
-	}
-	return words[1] == "login" && (strings.HasSuffix(words[3], "machine") || words[2] == "default") ||
-		words[1] == "machine" && dot.any(words[0])
+	s = s[:blank.skipBack(s, len(s))]
+	command := s[word.skipBack(s, len(s)):]
+	return command == "ENV" || strings.EqualFold(command, "setenv")
 }
 
 func isCursor(name string) bool {

@@ -92,7 +92,7 @@ func TestAgreesWithRegexps(t *testing.T) {
 
 func TestJumbledInput(t *testing.T) {
 	pieces := append(strings.Split(`https://|u:|ab12@x|:|@|/|=|"|'|\|\n|\"|;|,|.|&|-|_|(|)|[|]|{|}|$|%|<|>|</| | |PASSWORD=|password|token|api_key|`+
-		`value|curl |-u |Cookie: |"auth"|%3A%2F%2F|%3A|%40|ENV |define(|TOKEN_A=|Bearer |Authorization: |Basic |@tcp(|-----BEGIN |-----END |PRIVATE KEY-----|[REDACTED:|[REDACTED:jwt]|[REDACTED:custom]`+"|\n|\n|\xff|é|\x00", "|"), prefixes...)
+		`value|curl |-u |Cookie: |"auth"|%3A%2F%2F|%3A|%40|ENV |machine a.b |login |# |define(|TOKEN_A=|Bearer |Authorization: |Basic |@tcp(|-----BEGIN |-----END |PRIVATE KEY-----|[REDACTED:|[REDACTED:jwt]|[REDACTED:custom]`+"|\n|\n|\xff|é|\x00", "|"), prefixes...)
 	plain, regexps, rng := New([]string{configured}), reference(), seeded(2)
 	custom := New(nil, mustParse(t, "\\]\\w\n(?P<a>:[A-Z]+)\\b")...)
 	for i := 0; i < 1000 && !t.Failed(); i++ {

@@ -49,25 +49,23 @@ var rules = []rule{
 	{"jwt", ".eyJ", false, matchJWT},
 
 	{"url-password", `://|:\/\/`, false, matchURL},
-	{"url-password", "%3a%2f%2f", true, matchEncodedURL},
+	{"url-password", "%3a%2f%2f|%3a//", true, matchEncodedURL},
 	{"url-password", "@tcp(|@unix(", false, matchMySQL},
 	{"bearer-token", "bearer", true, matchBearer},
 	{"authorization", "authorization", true, matchAuthorization},
-	{"authorization", `"auth"|"auth\|_auth`, false, matchEncodedLogin},
-	{"authorization", dockerConfigInBase64, false, token(base64Std, 40)},
-	{"password", "curl ", false, matchCurl},
+	{"authorization", `"auth"|"auth\|_auth`, true, matchEncodedLogin},
+	{"authorization", ".dockerconfigjson", false, assigned(generated)},
+	{"password", "curl |curl.exe ", false, matchCurl},
+	{"password", "machine |default login ", false, matchNetrc},
 	{"password", "password|passwd|passphrase|pwd|_pass", true, assigned(chosen)},
 	{"secret", "secret", true, assigned(chosen)},
-	{"secret", "token", true, assigned(generated)},
+	{"secret", "token|_salt", true, assigned(generated)},
 	{"secret", "key", true, matchKey},
 	{"cookie", "cookie", true, matchCookie},
 }
 
 // pemInBase64 is how private keys start in Kubernetes secrets and kubeconfigs.
 const pemInBase64 = "LS0tLS1CRUdJTiBQUklWQVRF|LS0tLS1CRUdJTiBSU0EgUFJJ|LS0tLS1CRUdJTiBFQyBQUklW|LS0tLS1CRUdJTiBPUEVOU1NI"
-
-// dockerConfigInBase64 is {"auths": as it starts a Kubernetes pull secret.
-const dockerConfigInBase64 = "eyJhdXRocyI6"
 
 func matchMarker(sc *scanner, h hit) {
 	sc.add(h.rule, h.from, h.from+sc.markerLen(sc.text[h.from:]))

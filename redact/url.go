@@ -69,14 +69,16 @@ func passwordLen(s string) int {
 // matchEncodedURL finds the password of a URL that stands in another's query.
 func matchEncodedURL(sc *scanner, h hit) {
 	s, from, to := sc.text, 0, 0
-	for i := h.to; ((dotted|tilde).at(s, i) || oneOf(s, i, "%!*()")) && !hasPrefixFold(s[i:], "%2f"); i++ {
+	for i := h.to; ((dotted|tilde).at(s, i) || oneOf(s, i, "%!*()")) && !hasPrefixFold(s[i:], "%2f") && !hasPrefixFold(s[i:], "%3f"); i++ {
 		if from == 0 && hasPrefixFold(s[i:], "%3a") {
 			from = i + len("%3a")
 		} else if from > 0 && strings.HasPrefix(s[i:], "%40") {
 			to = i
 		}
 	}
-	sc.add(h.rule, from, to)
+	if !hasPrefixFold(s[from:], "%24%7b") { // ${NAME}
+		sc.add(h.rule, from, to)
+	}
 }
 
 // matchMySQL finds the password in the Go driver's user:password@tcp(host).

@@ -77,11 +77,17 @@ func random(v string) bool {
 	return len(v) >= 12 && capitals > len(v)/4 && lower.any(v)
 }
 
-// keyLike reports whether s starts with a word of letters and digits that is
-// too long for a setting such as "3600s", and is no path or address.
+// keyLike reports whether the value that s starts with has a stretch that mixes
+// letters and digits, longer than those of settings like eu-west-1 or 15minutes.
 func keyLike(s string) bool {
 	v := s[:(space|quote).next(s[:min(len(s), sight)], 0)]
-	return len(v) >= 8 && letter.any(v) && random(v) && !oneOf(v, 0, "/.~") && !strings.Contains(v, "://")
+	for i := 0; i < len(v); i = alnum.skip(v, i) + 1 {
+		run := v[i:alnum.skip(v, i)]
+		if random(run) && (len(run) >= 12 && letter.any(run) || len(run) >= 8 && letter.at(run, 0)) {
+			return !strings.Contains(v, "://")
+		}
+	}
+	return false
 }
 
 func mixedCase(v string) bool { return lower.any(v) && upper.any(v) }

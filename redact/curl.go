@@ -1,0 +1,87 @@
+package redact
+
+import "strings"
+
+// longestCommand bounds the search for a flag, should a quote never close.
+const longestCommand = 4 << 10
+
+// matchCurl finds user:password among curl's arguments. Other programs take
+// user:group after the same flags, so it stops where the command does.
+func matchCurl(sc *scanner, h hit) {
+	s := sc.text
+	var open byte // the quote that we are in
+	for at := h.to; at < min(len(s), h.to+longestCommand); at++ {
+		sc.seen[h.rule] = at
+		switch c := s[at]; {
+		case strings.HasPrefix(s[at:], "curl ") || strings.HasPrefix(s[at:], "curl.exe "): // that hit takes over
+			return
+		case c == '-' && space.at(s, at-1):
+			if login := pastUserFlag(s, at); login > at {
+				sc.seen[h.rule] = sc.addLogin(h.rule, login)
+				at = sc.seen[h.rule] - 1
+			}
+		case open == 0 && (oneOf(s, at, "|;\n") || escapeAt(s, at) || strings.HasPrefix(s[at:], "&&")),
+			open == 0 && quote.at(s, at) && oneOf(s, h.from-1, s[at:at+1]): // the string that holds the command
+			return
+		case c == '\\':
+			at = max(at+1, newline.skip(s, at+1)-1)
+		case c == open:
+			open = 0
+		case open == 0 && quote.at(s, at):
+			open = c
+		}
+	}
+}
+
+// pastUserFlag passes over -u, -U, -fsSLu, --user or --proxy-user at i.
+func pastUserFlag(s string, i int) int {
+	flag := s[i:(alnum|hyphen).skip(s, i)]
+	switch after := i + len(flag); {
+	case blank.at(s, after) && (flag == "--user" || flag == "--proxy-user" || alnum.all(flag[1:]) && endsInAny(flag, "u")):
+		return pastBlanks(s, after)
+	case strings.HasPrefix(flag, "-u"):
+		return i + len("-u")
+	}
+	return i
+}
+
+// addLogin adds the secret of the shell word at i, and returns where that ends.
+func (sc *scanner) addLogin(rule, i int) int {
+	s := sc.text[:min(len(sc.text), i+longestCommand)]
+	end := shellWordEnd(s, i)
+	name := pastReference(s[:end], pastQuote(s[:end], i))
+	colon := name + strings.IndexByte(s[name:end], ':')
+	if colon < name || oneOf(s, pastQuote(s, i), "+") || strings.HasSuffix(s[:colon+1], markerOpen) { // + starts a format for date -u
+		return end
+	}
+	from, to := pastQuote(s, colon+1), len(strings.TrimRight(s[:end], `\"'`))
+	if user := s[pastQuote(s, i):colon]; len(user) >= 20 && base64URL.all(user) && random(user) { // a key, with a dummy password
+		sc.add(rule, colon-len(user), max(colon, len(strings.TrimSuffix(s[:to], ":"))))
+	} else if from < to && !placeholder(s[from:to]) {
+		sc.add(rule, from, to)
+	}
+	return end
+}
+
+// shellWordEnd returns where the word user:password at i ends. Either half may be in quotes.
+func shellWordEnd(s string, i int) int {
+	end := pastReference(s, i)
+	for end < len(s) && !space.at(s, end) && !oneOf(s, end, ";)|") {
+		inside := end
+		if end == i || s[end-1] == ':' {
+			inside = pastQuote(s, end)
+		}
+		switch {
+		case inside > end:
+			for end = inside; end < len(s) && s[end] != s[inside-1] && !newline.at(s, end); {
+				end++
+			}
+			end += oneIf(quote.at(s, end))
+		case closesString(s, end) || escapeAt(s, end):
+			return end
+		default:
+			end++
+		}
+	}
+	return end
+}
