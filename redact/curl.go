@@ -49,14 +49,15 @@ func pastUserFlag(s string, i int) int {
 func (sc *scanner) addLogin(rule, i int) int {
 	s := sc.text[:min(len(sc.text), i+longestCommand)]
 	end := shellWordEnd(s, i)
-	name := pastReference(s[:end], pastQuote(s[:end], i))
-	colon := name + strings.IndexByte(s[name:end], ':')
-	if colon < name || oneOf(s, pastQuote(s, i), "+") || strings.HasSuffix(s[:colon+1], markerOpen) { // + starts a format for date -u
+	user := pastQuote(s[:end], i)
+	rest := pastReference(s[:end], user)
+	colon := rest + strings.IndexByte(s[rest:end], ':')
+	if colon < rest || oneOf(s, user, "+") || strings.HasSuffix(s[:colon+1], markerOpen) { // + starts a format for date -u
 		return end
 	}
 	from, to := pastQuote(s, colon+1), len(strings.TrimRight(s[:end], `\"'`))
-	if user := s[pastQuote(s, i):colon]; len(user) >= 20 && base64URL.all(user) && random(user) { // a key, with a dummy password
-		sc.add(rule, colon-len(user), max(colon, len(strings.TrimSuffix(s[:to], ":"))))
+	if tokenAsUser(s[user:colon]) {
+		sc.add(rule, user, max(colon, len(strings.TrimSuffix(s[:to], ":"))))
 	} else if from < to && !placeholder(s[from:to]) {
 		sc.add(rule, from, to)
 	}

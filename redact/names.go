@@ -9,22 +9,22 @@ func nameEnd(s string, i int) (end int, qualified bool) {
 		return digit.skip(s, i), false
 	}
 	end = word.skip(s[:min(len(s), i+sight)], i)
-	switch ending := s[i+1 : end]; ending {
+	ending := s[i+1 : end]
+	switch ending {
 	case "BASE", "base", "PROD", "prod", "PRODUCTION", "STAGING", "DEV", "TEST", "OLD", "NEW":
 		return end, false
-	default:
-		if lower.any(ending) || endsInAny(s[i:end], "_id", "_name", "_file", "_path", "_dir", "_algorithm", "_hasher") {
-			return i, false // where no separator follows
-		}
-		return end, !digit.all(ending)
 	}
+	if lower.any(ending) || endsInAny(s[i:end], "_id", "_name", "_file", "_path", "_dir", "_algorithm", "_hasher") {
+		return i, false // where no separator follows
+	}
+	return end, !digit.all(ending)
 }
 
 // callsSetter reports whether s ends in a call like define(' or os.Setenv(".
 func callsSetter(s string) bool {
 	call, ok := strings.CutSuffix(strings.TrimRight(s, " \t\r\n\\\"'"), "(")
 	call = strings.TrimRight(call, " ")
-	return ok && (endsInAny(call, "define", "etenv", "putenv", "environ.get", "setdefault", "property") || call[word.skipBack(call, len(call)):] == "env")
+	return ok && (endsInAny(call, "define", "getenv", "setenv", "putenv", "environ.get", "setdefault", "property") || call[word.skipBack(call, len(call)):] == "env")
 }
 
 // declaresVariable reports whether s ends in a command that takes a name and

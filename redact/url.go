@@ -20,8 +20,7 @@ func matchURL(sc *scanner, h hit) {
 			from, to = colon+1, colon+1+n
 		}
 	}
-	// A token may stand as the user, alone or with a dummy password.
-	if n := base64URL.skip(s, 0); n >= 20 && random(s[:n]) && (to > 0 && n == colon || oneOf(s, n, "@") || strings.HasPrefix(s[n:], ":@")) {
+	if n := base64URL.skip(s, 0); tokenAsUser(s[:n]) && (to > 0 && n == colon || oneOf(s, n, "@") || strings.HasPrefix(s[n:], ":@")) {
 		from, to = 0, max(to, n)
 	}
 	sc.add(h.rule, h.to+from, h.to+to)

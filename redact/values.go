@@ -90,6 +90,10 @@ func keyLike(s string) bool {
 	return false
 }
 
+// tokenAsUser reports whether a user's name is really a token, which stands
+// alone or with a dummy password.
+func tokenAsUser(v string) bool { return len(v) >= 20 && base64URL.all(v) && random(v) }
+
 func mixedCase(v string) bool { return lower.any(v) && upper.any(v) }
 
 // isName reports whether v reads as a word, a variable or a field of one.
