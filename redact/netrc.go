@@ -31,7 +31,7 @@ func matchNetrc(sc *scanner, h hit) {
 	at, sc.seen[h.rule] = to, to
 	// Prose goes on after the word, and an entry does not.
 	after := blank.skip(s, to)
-	if endsLine(s, after) || oneOf(s, after, "#") || endsInAny(next(), "login", "account", "machine", "default") {
+	if endsLine(s, after) || oneOf(s, after, "#") || endsInAny(next(), "login", "account", "port", "macdef", "machine", "default") {
 		if v := strings.Trim(s[from:to], `"`); !placeholder(v) {
 			from += oneIf(s[from] == '"')
 			sc.add(h.rule, from, from+len(v))
