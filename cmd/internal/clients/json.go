@@ -74,8 +74,8 @@ func antigravity(d *draft) string {
 }
 
 func gemini(d *draft) string {
-	d.step("Trust the folder that you work in: in any other, Gemini CLI disables all MCP servers.")
 	d.needExports()
+	d.step("Trust the folder that you work in: in any other, Gemini CLI disables all MCP servers.")
 	if d.remote() {
 		return mcpServers(server{HTTPURL: d.URL, Headers: bearer("${%s}")})
 	}
