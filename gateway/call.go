@@ -15,6 +15,7 @@ import (
 	"github-backup-mcp/policy"
 	"github-backup-mcp/policy/state"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 // Stdio is the caller on the other end of standard input.
@@ -93,14 +94,14 @@ func (g *Gateway) run(ctx context.Context, f *flow) (doc json.RawMessage, err er
 		}
 	}()
 	if wait := g.limits.take(f.who.ID); wait > 0 {
-		return nil, tool.Errorf(upstream.RateLimited, "you have made more than %d calls in a minute; wait, then try again", g.cfg.CallerRateLimit).RetryAfter(wait)
+		return nil, tool.Errorf(errcode.RateLimited, "you have made more than %d calls in a minute; wait, then try again", g.cfg.CallerRateLimit).RetryAfter(wait)
 	}
 
 	// A caller is not sent to mend the arguments of a tool that it may never call.
 	if f.Call, err = f.tool.Parse(f.arguments, g.cfg.Secrets); err != nil {
 		if !g.mayCall(f.who.Caller, f.tool) {
 			f.entry.Decision = string(policy.Deny)
-			return nil, tool.Errorf(tool.Forbidden, "you may not call this tool on this gateway; ask its operator")
+			return nil, tool.Errorf(errcode.Forbidden, "you may not call this tool on this gateway; ask its operator")
 		}
 		return nil, err
 	}
@@ -124,9 +125,9 @@ func (g *Gateway) run(ctx context.Context, f *flow) (doc json.RawMessage, err er
 	case err != nil:
 		return nil, err
 	case verdict.Decision == policy.Deny && (f.ApprovalToken != "" || f.answer != nil):
-		return nil, tool.Errorf(tool.Forbidden, "%s This call did nothing; get_recent_activity shows whether an earlier one used the approval.", verdict.Reason)
+		return nil, tool.Errorf(errcode.Forbidden, "%s This call did nothing; get_recent_activity shows whether an earlier one used the approval.", verdict.Reason)
 	case verdict.Decision == policy.Deny:
-		return nil, tool.Errorf(tool.Forbidden, "%s Nothing was done; ask the gateway's operator if this is needed.", verdict.Reason)
+		return nil, tool.Errorf(errcode.Forbidden, "%s Nothing was done; ask the gateway's operator if this is needed.", verdict.Reason)
 	// A token is honoured even if policy no longer asks for one, or a repeat would run again.
 	case verdict.Decision != policy.Allow, f.ApprovalToken != "", f.answer != nil:
 		return g.withConsent(ctx, f, verdict.Decision)
@@ -172,7 +173,7 @@ func (g *Gateway) read(ctx context.Context, f *flow) (json.RawMessage, error) {
 }
 
 // result takes a call's output through the exit.
-func (f *flow) result(exit tool.Exit, out any, outcome string) (doc json.RawMessage, err error) {
+func (f *flow) result(exit tool.Renderer, out any, outcome string) (doc json.RawMessage, err error) {
 	f.entry.Outcome = outcome
 	doc, f.redactions, err = exit.Result(f.Call, out, f.reading)
 	return doc, err
@@ -184,9 +185,9 @@ func (g *Gateway) explain(ctx context.Context, f *flow, err error) *tool.Error {
 	_, known := errors.AsType[*tool.Error](err)
 	// A store that ran out of its own time, and not of the call's, has failed.
 	if errors.Is(err, state.ErrUnavailable) && ctx.Err() == nil {
-		failure = tool.Errorf(tool.Internal, "the gateway cannot use its store of approvals and audit, so this call did nothing; try again later, and tell the operator")
+		failure = tool.Errorf(errcode.Internal, "the gateway cannot use its store of approvals and audit, so this call did nothing; try again later, and tell the operator")
 	}
-	if !known && failure.Code == tool.Internal {
+	if !known && failure.Code == errcode.Internal {
 		g.cfg.Log.Error("call failed", "request_id", f.entry.RequestID, "tool", f.tool.Name, "error", err)
 	}
 	return failure
@@ -211,6 +212,6 @@ func (g *Gateway) record(ctx context.Context, f *flow) {
 }
 
 // recordUnknown records a call that was refused before it reached a tool.
-func (g *Gateway) recordUnknown(ctx context.Context, who identity, code upstream.Code) {
+func (g *Gateway) recordUnknown(ctx context.Context, who identity, code errcode.Code) {
 	g.record(ctx, &flow{entry: state.Entry{At: time.Now(), RequestID: who.reading().RequestID, Caller: who.ID, Tool: "unknown", Outcome: string(code)}})
 }

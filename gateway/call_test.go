@@ -9,7 +9,7 @@ import (
 
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/policy/state"
-	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 func TestSlowStoreIsBlamedOnlyWhileTheCallHasTime(t *testing.T) {
@@ -23,7 +23,7 @@ func TestSlowStoreIsBlamedOnlyWhileTheCallHasTime(t *testing.T) {
 		t.Errorf("got %q and the log %q, want the store named in both", got, &log)
 	}
 	cancel()
-	if got := g.explain(ctx, f, locked); got.Code != upstream.Timeout {
+	if got := g.explain(ctx, f, locked); got.Code != errcode.Timeout {
 		t.Errorf("got %q, want a timeout", got)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github-backup-mcp/policy"
 	"github-backup-mcp/policy/state"
 	"github-backup-mcp/redact"
-	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 // answer is what a client sends back after being asked to confirm.
@@ -36,13 +36,13 @@ func (g *Gateway) withConsent(ctx context.Context, f *flow, mode policy.Decision
 	a, err := g.cfg.State.Lookup(ctx, token, f.Caller.ID, f.tool.Name, digest)
 	switch {
 	case errors.Is(err, state.ErrBadApproval):
-		return nil, tool.Errorf(tool.ApprovalInvalid, "this approval was not given to you for exactly these arguments, context included, so nothing was done; repeat the arguments unchanged, or call without approval_token to ask anew")
+		return nil, tool.Errorf(errcode.ApprovalInvalid, "this approval was not given to you for exactly these arguments, context included, so nothing was done; repeat the arguments unchanged, or call without approval_token to ask anew")
 	case err != nil:
 		return nil, err
 	}
 	f.entry.ApprovalID = a.ID
 	if mode == policy.Approve && a.Mode != mode && a.Live() {
-		return nil, tool.Errorf(tool.ApprovalInvalid, "policy now wants an approver for this call, so nothing was done; call without approval_token to ask for one")
+		return nil, tool.Errorf(errcode.ApprovalInvalid, "policy now wants an approver for this call, so nothing was done; call without approval_token to ask for one")
 	}
 
 	// Under confirm, sending the token back is the consent, and so is a yes. An
@@ -83,7 +83,7 @@ func (g *Gateway) ask(ctx context.Context, f *flow, mode policy.Decision) (json.
 	a, created, err := g.cfg.State.Request(ctx, ask)
 	switch {
 	case errors.Is(err, state.ErrTooManyPending):
-		return nil, tool.Errorf(upstream.RateLimited, "%v; use those, or wait until they expire. get_recent_activity lists them", err)
+		return nil, tool.Errorf(errcode.RateLimited, "%v; use those, or wait until they expire. get_recent_activity lists them", err)
 	case err != nil:
 		return nil, err
 	}
@@ -108,9 +108,9 @@ func (g *Gateway) proceed(ctx context.Context, f *flow, a state.Approval) (json.
 	case state.Pending:
 		return g.pending(f, a)
 	case state.Denied:
-		return nil, tool.Errorf(tool.ApprovalDenied, "%s denied this: %s. Nothing was done; do not ask again unless something has changed", a.DecidedBy, cmp.Or(a.Reason, "no reason was given"))
+		return nil, tool.Errorf(errcode.ApprovalDenied, "%s denied this: %s. Nothing was done; do not ask again unless something has changed", a.DecidedBy, cmp.Or(a.Reason, "no reason was given"))
 	case state.Expired:
-		return nil, tool.Errorf(tool.ApprovalExpired, "the approval expired unused, so nothing was done; call without approval_token to ask anew")
+		return nil, tool.Errorf(errcode.ApprovalExpired, "the approval expired unused, so nothing was done; call without approval_token to ask anew")
 	}
 	if f.entry.ApprovedBy = a.DecidedBy; f.tool.Effect == tool.Discloses {
 		return g.read(ctx, f)

@@ -24,6 +24,7 @@ import (
 	"github-backup-mcp/policy/state"
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 // Config is what a Gateway works with. The caller owns and closes State.
@@ -47,7 +48,7 @@ type Config struct {
 type Gateway struct {
 	cfg     Config
 	tools   []*tool.Tool
-	exit    tool.Exit
+	exit    tool.Renderer
 	rules   atomic.Pointer[policy.Rules]
 	limits  *limits
 	metrics *meters
@@ -62,7 +63,7 @@ func New(cfg Config) *Gateway {
 	g := &Gateway{
 		cfg:    cfg,
 		tools:  tools.All(cfg.Upstream, cfg.State, cfg.Secrets),
-		exit:   tool.Exit{Secrets: cfg.Secrets, MaxBytes: cfg.MaxResultBytes},
+		exit:   tool.Renderer{Secrets: cfg.Secrets, MaxBytes: cfg.MaxResultBytes},
 		limits: newLimits(cfg.CallerRateLimit),
 	}
 	if cfg.PublicURL != "" {
@@ -107,8 +108,8 @@ func (g *Gateway) Call(ctx context.Context, caller policy.Caller, name string, a
 	who := identity{Caller: caller}
 	t, err := g.tool(name)
 	if err != nil {
-		g.recordUnknown(ctx, who, upstream.NotFound)
-		doc, _ = g.exit.Error(tool.Errorf(upstream.NotFound, "%v", err))
+		g.recordUnknown(ctx, who, errcode.NotFound)
+		doc, _ = g.exit.Error(tool.Errorf(errcode.NotFound, "%v", err))
 		return doc, true
 	}
 	r := g.call(ctx, request{who: who, tool: t, arguments: arguments, last: true})

@@ -6,11 +6,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github-backup-mcp/upstream/errcode"
+
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
-
-	"github-backup-mcp/gateway/internal/tool"
-	"github-backup-mcp/upstream"
 )
 
 const promptRules = `
@@ -34,7 +33,7 @@ func (b *brief) add(ctx context.Context, name string, a args) reply {
 // need is add for the tool that the prompt is about.
 func (b *brief) need(ctx context.Context, name string, a args) reply {
 	r := b.add(ctx, name, a)
-	if r.err != nil && (r.err.Code == tool.Forbidden || r.err.Code == upstream.InvalidArgument) {
+	if r.err != nil && (r.err.Code == errcode.Forbidden || r.err.Code == errcode.InvalidArgument) {
 		b.refused = &r
 	}
 	return r

@@ -10,6 +10,7 @@ import (
 
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 // A view is a resource, prompt or completion being put together. It gets its
@@ -52,10 +53,10 @@ func (r refusal) JSONRPCError() mcp.JSONRPCError {
 func refuse(ctx context.Context, r reply, uri string) error {
 	code := mcp.INTERNAL_ERROR
 	switch r.err.Code {
-	case upstream.InvalidArgument, upstream.NotFound, tool.Forbidden:
+	case errcode.InvalidArgument, errcode.NotFound, errcode.Forbidden:
 		code = mcp.INVALID_PARAMS
 	}
-	if r.err.Code == upstream.NotFound && uri != "" && !server.IsModernRequest(ctx) {
+	if r.err.Code == errcode.NotFound && uri != "" && !server.IsModernRequest(ctx) {
 		code = mcp.RESOURCE_NOT_FOUND
 	}
 	return server.NewHandlerError(refusal{code, r.doc, uri})
@@ -111,7 +112,7 @@ func (g *Gateway) addResources(s *server.MCPServer) {
 		return v.call(ctx, "get_repository_history", args{"repo_name": a["owner"] + "/" + a["name"]})
 	})
 	template(anyTemplate, "Unknown", "", func(context.Context, view, args) reply { // last, since the first match wins
-		err := tool.Errorf(upstream.NotFound, "there is no such resource, or its URI is over %d bytes; see resources/list and resources/templates/list", maxURIBytes)
+		err := tool.Errorf(errcode.NotFound, "there is no such resource, or its URI is over %d bytes; see resources/list and resources/templates/list", maxURIBytes)
 		doc, _ := json.Marshal(map[string]*tool.Error{"error": err}) // strings always encode
 		return reply{doc: doc, err: err}
 	})

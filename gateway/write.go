@@ -10,6 +10,7 @@ import (
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/policy/state"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 const (
@@ -75,9 +76,9 @@ func (g *Gateway) writeOnce(ctx context.Context, f *flow, a state.Approval) (jso
 		case a.Status != state.Running:
 			return g.proceed(ctx, f, a)
 		case time.Now().After(a.RunningUntil):
-			return nil, tool.Errorf(upstream.OutcomeUnknown, "the gateway stopped while sending this, so it may or may not have taken effect. It will not be sent again; look for its effect, and at get_recent_activity, before asking anew")
+			return nil, tool.Errorf(errcode.OutcomeUnknown, "the gateway stopped while sending this, so it may or may not have taken effect. It will not be sent again; look for its effect, and at get_recent_activity, before asking anew")
 		case time.Now().After(giveUp):
-			return nil, tool.Errorf(tool.InProgress, "this is being sent by an earlier call; repeat this call, with the same approval_token, to get its outcome").RetryAfter(time.Until(a.RunningUntil))
+			return nil, tool.Errorf(errcode.InProgress, "this is being sent by an earlier call; repeat this call, with the same approval_token, to get its outcome").RetryAfter(time.Until(a.RunningUntil))
 		}
 		time.Sleep(25 * time.Millisecond)
 		var err error

@@ -12,26 +12,28 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github-backup-mcp/upstream/errcode"
 )
 
 // A Code classes a failure. Its text is the error code that agents see.
-type Code string
+type Code = errcode.Code
 
 // The failures that a request can end in.
 const (
-	Unavailable    Code = "upstream_unavailable"
-	Rejected       Code = "upstream_rejected"
-	Unsupported    Code = "upstream_unsupported"
-	NotConfigured  Code = "not_configured"
-	NotFound       Code = "not_found"
-	RateLimited    Code = "rate_limited"
-	Timeout        Code = "timeout"
-	OutcomeUnknown Code = "outcome_unknown"
+	Unavailable    = errcode.Unavailable
+	Rejected       = errcode.Rejected
+	Unsupported    = errcode.Unsupported
+	NotConfigured  = errcode.NotConfigured
+	NotFound       = errcode.NotFound
+	RateLimited    = errcode.RateLimited
+	Timeout        = errcode.Timeout
+	OutcomeUnknown = errcode.OutcomeUnknown
 
-	InvalidArgument Code = "invalid_argument"
-	IntegrityFailed Code = "integrity_failed"
-	ArchiveChanging Code = "archive_changing"
-	TooLarge        Code = "too_large"
+	InvalidArgument = errcode.InvalidArgument
+	IntegrityFailed = errcode.IntegrityFailed
+	ArchiveChanging = errcode.ArchiveChanging
+	TooLarge        = errcode.TooLarge
 )
 
 // contractCodes are those that the archive routes send and we pass on.

@@ -9,6 +9,7 @@ import (
 
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 // What one pass may spend. The Backend allows 100 requests a minute, and a
@@ -191,7 +192,7 @@ func (r *reader) readDetails(ctx context.Context, id int64) error {
 	switch {
 	case err == nil:
 		r.ledger.addDetails(id, detail)
-	case upstream.CodeOf(err) != upstream.RateLimited:
+	case upstream.CodeOf(err) != errcode.RateLimited:
 		r.ledger.miss(id)
 	}
 	return err

@@ -16,7 +16,7 @@ import (
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/policy"
 	"github-backup-mcp/policy/state"
-	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 // queue reads only the store, so no upstream can hold up a decision.
@@ -125,7 +125,7 @@ func standing(a state.Approval, now time.Time) (_ tone, label, explanation strin
 		return good, "approved", approved + "It takes effect when the agent repeats its call, for which it has " + span(a.ExpiresAt.Sub(now)) + "."
 	case a.Status == state.Running && now.Before(a.RunningUntil):
 		return good, "running", approved + "It is being carried out."
-	case a.Status != state.Done, unreadable, ended.Error != nil && ended.Error.Code == upstream.OutcomeUnknown:
+	case a.Status != state.Done, unreadable, ended.Error != nil && ended.Error.Code == errcode.OutcomeUnknown:
 		return caution, "outcome unknown", approved + "It may or may not have taken effect, and will not be sent again."
 	case ended.Error != nil:
 		return bad, "failed", approved + "It was tried, and failed: " + ended.Error.Message

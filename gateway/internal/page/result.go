@@ -9,7 +9,7 @@ import (
 	h "maragu.dev/gomponents/html"
 
 	"github-backup-mcp/gateway/internal/tool"
-	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 // callTimeout is as long as a person will wait for a page.
@@ -36,7 +36,7 @@ func section[T any](v *visit, title, name, arguments string, draw func(T, result
 		data T
 	)
 	if json.Unmarshal(doc, &r) != nil || json.Unmarshal(doc, &data) != nil {
-		r.Error = &tool.Error{Code: upstream.Unsupported, Message: "the page cannot read the answer of " + name}
+		r.Error = &tool.Error{Code: errcode.Unsupported, Message: "the page cannot read the answer of " + name}
 	}
 	if r.Error != nil {
 		return h.Section(h.Class("card"), h.Header(h.H2(text(title)), badge(bad, "not available")), note(bad, sentence(r.Error.Message)))

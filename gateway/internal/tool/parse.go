@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github-backup-mcp/redact"
-	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 // maxFaults bounds the error for a call with very many unknown arguments.
@@ -20,7 +20,7 @@ const maxFaults = 20
 func (t *Tool) Parse(arguments json.RawMessage, secrets *redact.Redactor) (*Call, error) {
 	given, faults, err := t.split(arguments)
 	if err != nil {
-		return nil, Errorf(upstream.InvalidArgument, "the arguments must be a JSON object")
+		return nil, Errorf(errcode.InvalidArgument, "the arguments must be a JSON object")
 	}
 	in := reflect.New(t.in)
 	var shared common
@@ -64,7 +64,7 @@ func Invalid(faults ...FieldError) *Error {
 	for i, f := range faults {
 		sentences[i] = f.Field + ": " + f.Message
 	}
-	return &Error{Code: upstream.InvalidArgument, Fields: faults, Message: "correct the arguments and call again. " + strings.Join(sentences, ". ")}
+	return &Error{Code: errcode.InvalidArgument, Fields: faults, Message: "correct the arguments and call again. " + strings.Join(sentences, ". ")}
 }
 
 // split returns the raw value of each param, and the names that fit none.

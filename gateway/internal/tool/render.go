@@ -12,6 +12,7 @@ import (
 
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 // envelope is what every result has besides the tool's own fields.
@@ -45,14 +46,14 @@ type Approval struct {
 	Preview   string    `json:"preview"`
 }
 
-// Exit is the single way out: it encodes, redacts, and only then cuts to size.
-type Exit struct {
+// Renderer is the single way out: it encodes, redacts, and only then cuts to size.
+type Renderer struct {
 	Secrets  *redact.Redactor
 	MaxBytes int
 }
 
 // Result returns the JSON for a call's output, and how many secrets it lost.
-func (x Exit) Result(c *Call, out any, reading *upstream.Call) (doc json.RawMessage, redactions int, err error) {
+func (x Renderer) Result(c *Call, out any, reading *upstream.Call) (doc json.RawMessage, redactions int, err error) {
 	asOf, stale := reading.Freshness()
 	if asOf.IsZero() {
 		asOf = time.Now()
@@ -92,13 +93,13 @@ func (x Exit) Result(c *Call, out any, reading *upstream.Call) (doc json.RawMess
 		return nil, 0, err
 	}
 	if doc = x.shorten(doc); len(doc) > x.MaxBytes {
-		return nil, 0, Errorf(upstream.TooLarge, "the result does not fit %d bytes; ask for less, or have the operator raise MCP_MAX_RESULT_BYTES", x.MaxBytes)
+		return nil, 0, Errorf(errcode.TooLarge, "the result does not fit %d bytes; ask for less, or have the operator raise MCP_MAX_RESULT_BYTES", x.MaxBytes)
 	}
 	return doc, redactions, nil
 }
 
 // Error returns the JSON for a failure.
-func (x Exit) Error(e *Error) (doc json.RawMessage, redactions int) {
+func (x Renderer) Error(e *Error) (doc json.RawMessage, redactions int) {
 	for trimmed := *e; ; trimmed.Fields = trimmed.Fields[:len(trimmed.Fields)/2] {
 		doc, _ = marshal(map[string]*Error{"error": &trimmed}) // only strings and a number
 		doc, redactions = x.Secrets.JSON(doc)
@@ -114,7 +115,7 @@ const shortestText = 500
 var jsonString = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]+|\\.)*"`) })
 
 // shorten cuts the longest strings of doc until it fits, if that can be done.
-func (x Exit) shorten(doc []byte) []byte {
+func (x Renderer) shorten(doc []byte) []byte {
 	if len(doc) <= x.MaxBytes {
 		return doc
 	}

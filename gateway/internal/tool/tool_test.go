@@ -13,6 +13,7 @@ import (
 
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 type sampleInput struct {
@@ -101,7 +102,7 @@ func TestEveryBadArgumentIsNamed(t *testing.T) {
 	for arguments, want := range badArguments {
 		_, err := lister(nil).Parse(json.RawMessage(arguments), noSecrets)
 		var fields []string
-		if e, ok := errors.AsType[*Error](err); ok && e.Code == upstream.InvalidArgument {
+		if e, ok := errors.AsType[*Error](err); ok && e.Code == errcode.InvalidArgument {
 			for _, f := range e.Fields {
 				fields = append(fields, f.Field)
 			}
@@ -119,7 +120,7 @@ type page struct {
 	NextCursor string `json:"next_cursor"`
 }
 
-func fetch(t *testing.T, tool *Tool, exit Exit, arguments string) (p page) {
+func fetch(t *testing.T, tool *Tool, exit Renderer, arguments string) (p page) {
 	t.Helper()
 	c, err := tool.Parse(json.RawMessage(arguments), exit.Secrets)
 	if err != nil {
@@ -140,7 +141,7 @@ func TestCursorsLoseAndRepeatNothing(t *testing.T) {
 		for i := range items {
 			items[i] = fmt.Sprintf("%04d%s", i, strings.Repeat("é\"", random.IntN(1+random.IntN(300))))
 		}
-		tool, exit, limit := lister(items), Exit{noSecrets, 2000 + random.IntN(4000)}, 1+random.IntN(100)
+		tool, exit, limit := lister(items), Renderer{noSecrets, 2000 + random.IntN(4000)}, 1+random.IntN(100)
 		var got []string
 		for p, first := (page{}), true; first || p.NextCursor != ""; first = false {
 			p = fetch(t, tool, exit, fmt.Sprintf(`{"limit":%d,"cursor":%q}`, limit, p.NextCursor))
@@ -154,7 +155,7 @@ func TestCursorsLoseAndRepeatNothing(t *testing.T) {
 
 func TestCursorIsRefusedWithOtherArguments(t *testing.T) {
 	tool := lister([]string{"0001", "0002"})
-	cursor := fetch(t, tool, Exit{noSecrets, 2000}, `{"limit":1}`).NextCursor
+	cursor := fetch(t, tool, Renderer{noSecrets, 2000}, `{"limit":1}`).NextCursor
 	if _, err := tool.Parse(fmt.Appendf(nil, `{"limit":1,"deep":true,"cursor":%q}`, cursor), noSecrets); err == nil {
 		t.Error("the cursor was taken")
 	}
@@ -172,7 +173,7 @@ func TestRedactorLeavesCursorsAlone(t *testing.T) {
 
 func TestLongTextIsRedactedBeforeItIsCut(t *testing.T) {
 	secret := strings.Repeat("s3cr3t", 20)
-	exit := Exit{redact.New([]string{secret}), 2000}
+	exit := Renderer{redact.New([]string{secret}), 2000}
 	p := fetch(t, lister([]string{"0001" + strings.Repeat(" é"+secret, 500)}), exit, `{}`)
 	if text := p.Items[0]; p.Complete || len(p.Warnings) == 0 || strings.Contains(text, "s3cr") || !strings.Contains(text, "more bytes cut") {
 		t.Errorf("got %+v, want a marked cut and no piece of the secret", p)
@@ -192,7 +193,7 @@ func FuzzArguments(f *testing.F) {
 	f.Fuzz(func(t *testing.T, arguments string) {
 		c, err := tool.Parse(json.RawMessage(arguments), noSecrets)
 		if err != nil {
-			if doc, _ := (Exit{noSecrets, 2000}).Error(Explain(err)); Explain(err).Code != upstream.InvalidArgument || len(doc) > 2000 || !json.Valid(doc) {
+			if doc, _ := (Renderer{noSecrets, 2000}).Error(Explain(err)); Explain(err).Code != errcode.InvalidArgument || len(doc) > 2000 || !json.Valid(doc) {
 				t.Fatalf("got %s, want invalid_argument in 2000 bytes", doc)
 			}
 			return

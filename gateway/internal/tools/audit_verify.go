@@ -11,6 +11,7 @@ import (
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 // archiveCheck is what came of verifying one archive.
@@ -61,7 +62,7 @@ func (s *set) check(ctx context.Context, a openapi.Archive) archiveCheck {
 	defer cancel()
 	v, err := s.Sidecar.Verify(ctx, a)
 	switch {
-	case upstream.CodeOf(err) == upstream.IntegrityFailed:
+	case upstream.CodeOf(err) == errcode.IntegrityFailed:
 		return archiveCheck{a.Name, corrupt, err.Error()}
 	case err != nil:
 		return archiveCheck{a.Name, notChecked, tool.Explain(err).Message}

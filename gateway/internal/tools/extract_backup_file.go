@@ -8,7 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github-backup-mcp/gateway/internal/tool"
-	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 type extractInput struct {
@@ -75,7 +75,7 @@ func (s *set) extract(ctx context.Context, c *tool.Call, in *extractInput) (*ext
 		c.Warn("%s is a %s, and has no content", out.Path, out.Type)
 		return out, nil
 	case c.From.Offset > len(*file.Content):
-		return nil, tool.Errorf(upstream.ArchiveChanging, "the file is shorter than the cursor; start again without it")
+		return nil, tool.Errorf(errcode.ArchiveChanging, "the file is shorter than the cursor; start again without it")
 	}
 	rest := (*file.Content)[c.From.Offset:]
 	c.Cuttable(min(len(rest), maxPageBytes), func(n int) *tool.Position {
@@ -100,7 +100,7 @@ func (s *set) readFile(ctx context.Context, c *tool.Call, in *extractInput) (*ex
 	switch {
 	case out.Type != "file":
 	case int64(len(file.Content)) != out.SizeBytes:
-		return nil, tool.Errorf(upstream.Unavailable, "only %d of the file's %d bytes came back; try again", len(file.Content), out.SizeBytes)
+		return nil, tool.Errorf(errcode.Unavailable, "only %d of the file's %d bytes came back; try again", len(file.Content), out.SizeBytes)
 	case bytes.IndexByte(file.Content, 0) >= 0 || !utf8.Valid(file.Content):
 		out.Binary = true
 	default:

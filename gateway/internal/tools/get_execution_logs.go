@@ -8,6 +8,7 @@ import (
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 type logsInput struct {
@@ -59,7 +60,7 @@ func (s *set) logs(ctx context.Context, c *tool.Call, in *logsInput) (*logsOutpu
 	}
 	// No lines for a run that does not exist must not read as a clean run.
 	if in.RunID != 0 && pager.Total == 0 {
-		if _, err := s.Backend.Run(ctx, in.RunID); upstream.CodeOf(err) == upstream.NotFound {
+		if _, err := s.Backend.Run(ctx, in.RunID); upstream.CodeOf(err) == errcode.NotFound {
 			return nil, err
 		} else if err != nil {
 			c.Warn("whether run %d exists could not be checked: %s", in.RunID, tool.Explain(err).Message)

@@ -9,7 +9,7 @@ import (
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/policy"
 	"github-backup-mcp/policy/state"
-	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 type activityInput struct {
@@ -64,7 +64,7 @@ func (s *set) activity(ctx context.Context, c *tool.Call, in *activityInput) (*a
 	}
 	page, err := s.state.Activity(ctx, only, c.From.Key, in.Limit)
 	if errors.Is(err, state.ErrBadPosition) {
-		return nil, tool.Errorf(upstream.InvalidArgument, "cursor is not a place in this audit trail; leave it out to start again")
+		return nil, tool.Errorf(errcode.InvalidArgument, "cursor is not a place in this audit trail; leave it out to start again")
 	} else if err != nil {
 		return nil, err
 	}

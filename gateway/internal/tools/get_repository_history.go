@@ -9,7 +9,7 @@ import (
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
-	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 type historyInput struct {
@@ -123,7 +123,7 @@ func only(c *tool.Call, view *history.View, name tool.Repo) (*history.Repo, erro
 	if others := view.Named(string(name[strings.IndexByte(string(name), '/')+1:])); len(others) > 0 {
 		hint = "under other owners there is " + history.Some(history.Names(others))
 	}
-	return nil, tool.Errorf(upstream.NotFound, "no run has tried to back up %s; %s", name, hint)
+	return nil, tool.Errorf(errcode.NotFound, "no run has tried to back up %s; %s", name, hint)
 }
 
 // fixesFor returns the newest of the fixes for runs in which repo was not stored.

@@ -10,6 +10,7 @@ import (
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 type healthOutput struct {
@@ -104,8 +105,8 @@ func (s *set) health(ctx context.Context, c *tool.Call, _ *struct{}) (*healthOut
 
 	// The Backend's /health is 200 while its database is down, so only a read,
 	// or the later generation's /ready, speaks for the database.
-	switch limited := upstream.CodeOf(pulseErr) == upstream.RateLimited; {
-	case aliveErr != nil && (pulseErr != nil || upstream.CodeOf(aliveErr) != upstream.Unsupported):
+	switch limited := upstream.CodeOf(pulseErr) == errcode.RateLimited; {
+	case aliveErr != nil && (pulseErr != nil || upstream.CodeOf(aliveErr) != errcode.Unsupported):
 		out.Status, out.BackendAPI.Status = "UNHEALTHY", down
 		c.Warn("%v", aliveErr)
 	case serverFault(pulseErr), serverFault(readyErr):
@@ -128,7 +129,7 @@ func (s *set) health(ctx context.Context, c *tool.Call, _ *struct{}) (*healthOut
 	}
 
 	switch out.Observatory.Status = up; {
-	case upstream.CodeOf(obsErr) == upstream.NotConfigured:
+	case upstream.CodeOf(obsErr) == errcode.NotConfigured:
 		out.Observatory.Status = absent
 	case obsErr != nil:
 		out.Observatory.Status = down

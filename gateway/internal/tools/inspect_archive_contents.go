@@ -5,7 +5,7 @@ import (
 
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
-	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 type inspectInput struct {
@@ -80,7 +80,7 @@ func (s *set) inspect(ctx context.Context, c *tool.Call, in *inspectInput) (*ins
 // sameVersion refuses a cursor into an archive that has been replaced since.
 func sameVersion(c *tool.Call, at *located) error {
 	if c.From.Key != "" && c.From.Key != at.Version {
-		return tool.Errorf(upstream.ArchiveChanging, "%s was replaced after the last page was read; start again without the cursor", at.Name)
+		return tool.Errorf(errcode.ArchiveChanging, "%s was replaced after the last page was read; start again without the cursor", at.Name)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 type triggerInput struct {
@@ -46,7 +47,7 @@ func (s *set) previewTrigger(ctx context.Context, c *tool.Call, in *triggerInput
 	switch queue, err := s.Sidecar.RunRequests(ctx); {
 	case err == nil:
 		warnIfUnpolled(c, queue.LastPolledAt)
-	case upstream.CodeOf(err) == upstream.Unsupported:
+	case upstream.CodeOf(err) == errcode.Unsupported:
 		return "", err
 	}
 	action := "Queue a backup run of ALL repositories."

@@ -6,7 +6,7 @@ import (
 
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
-	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/errcode"
 )
 
 type verifyInput struct {
@@ -62,7 +62,7 @@ func (s *set) verify(ctx context.Context, c *tool.Call, in *verifyInput) (*verif
 		out.IntegrityStatus = "VALID_NO_CHECKSUM"
 		c.Warn("no checksum was recorded, so the archive is readable but a replaced one would go unnoticed")
 	case !strings.EqualFold(v.ExpectedSHA256, v.SHA256): // a Backend may supply its own and leave comparing to us
-		return nil, tool.Errorf(upstream.IntegrityFailed, "%s has the checksum %s, but %s was recorded; do not restore from it, and back the repository up again", v.Archive.Name, v.SHA256, v.ExpectedSHA256)
+		return nil, tool.Errorf(errcode.IntegrityFailed, "%s has the checksum %s, but %s was recorded; do not restore from it, and back the repository up again", v.Archive.Name, v.SHA256, v.ExpectedSHA256)
 	}
 	for _, gap := range v.NotChecked {
 		c.Incomplete("%s", gap)
