@@ -7,9 +7,13 @@ import (
 	"time"
 )
 
-// Archive is one file in the archive folder.
+// Archive is one file in the archive folder, or in a commit of the store.
 type Archive struct {
-	Format     string    `json:"format"`
+	// Commit is the commit of the store that was asked for; none means the folder.
+	Commit string `json:"commit,omitempty"`
+	Format string `json:"format"`
+
+	// ModifiedAt is the time of Commit if there is one.
 	ModifiedAt time.Time `json:"modified_at"`
 	Name       string    `json:"name"`
 	SizeBytes  int64     `json:"size_bytes"`
@@ -20,7 +24,13 @@ type Archive struct {
 
 // ArchiveEntry is a file, folder or link inside an archive.
 type ArchiveEntry struct {
-	// LinkTarget is where a link points, or the commit of a submodule.
+	// LFSPointer says that the file is a Git LFS pointer, and the archive lacks its content.
+	LFSPointer bool `json:"lfs_pointer,omitempty"`
+
+	// LFSSizeBytes is the size of the content that an LFS pointer stands for.
+	LFSSizeBytes int64 `json:"lfs_size_bytes,omitempty"`
+
+	// LinkTarget is where a symbolic or hard link points, or the commit of a submodule in a bundle.
 	LinkTarget string `json:"link_target,omitempty"`
 
 	// Path starts at the repository's root and has no trailing slash.
@@ -30,13 +40,16 @@ type ArchiveEntry struct {
 	PathEscaped bool `json:"path_escaped,omitempty"`
 
 	// SizeBytes is 0 for all but files.
-	SizeBytes int64  `json:"size_bytes"`
-	Type      string `json:"type"`
+	SizeBytes int64 `json:"size_bytes"`
+
+	// Type is file for a hard link to a file, and hardlink only if the archive lacks the target.
+	// In a tar.gz, a submodule is an empty folder that .gitmodules names.
+	Type string `json:"type"`
 }
 
 // ArchiveFile is one entry with its content.
 type ArchiveFile struct {
-	// Archive is one file in the archive folder.
+	// Archive is one file in the archive folder, or in a commit of the store.
 	Archive Archive `json:"archive"`
 
 	// Content is there only for the type file.
@@ -47,11 +60,14 @@ type ArchiveFile struct {
 
 	// Ref is the ref of a bundle that was read.
 	Ref string `json:"ref,omitempty"`
+
+	// Warnings has a sentence for each reason to doubt that the archive is whole.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // ArchiveFiles is a page of an archive's entries.
 type ArchiveFiles struct {
-	// Archive is one file in the archive folder.
+	// Archive is one file in the archive folder, or in a commit of the store.
 	Archive Archive        `json:"archive"`
 	Files   []ArchiveEntry `json:"files"`
 
@@ -61,8 +77,20 @@ type ArchiveFiles struct {
 	// TopFolder is the folder of a tar.gz that was left out of every path.
 	TopFolder string `json:"top_folder,omitempty"`
 
+	// TotalArchiveFiles counts the files and links in the whole archive, whatever the prefix. An older sidecar leaves it out.
+	TotalArchiveFiles *int `json:"total_archive_files,omitempty"`
+
 	// TotalFiles counts the entries of any type that match the prefix, on all pages.
 	TotalFiles int `json:"total_files"`
+
+	// TotalLFSPointers counts the LFS pointers in the whole archive.
+	TotalLFSPointers int `json:"total_lfs_pointers,omitempty"`
+
+	// TotalSubmodules counts the submodules in the whole archive.
+	TotalSubmodules int `json:"total_submodules,omitempty"`
+
+	// Warnings has a sentence for each reason to doubt that the archive is whole.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // ArchiveList holds every archive.
@@ -72,7 +100,7 @@ type ArchiveList struct {
 
 // ArchiveMatch is the archive of a repository, and the rule that found it.
 type ArchiveMatch struct {
-	// Archive is one file in the archive folder.
+	// Archive is one file in the archive folder, or in a commit of the store.
 	Archive    Archive `json:"archive"`
 	ResolvedBy string  `json:"resolved_by"`
 }
@@ -92,8 +120,13 @@ type DiskSpace struct {
 
 // RunRequest is a queued request for a backup run.
 type RunRequest struct {
+	// Caller is who asked the gateway.
+	Caller    string     `json:"caller,omitempty"`
 	ClaimedAt *time.Time `json:"claimed_at,omitempty"`
 	CreatedAt time.Time  `json:"created_at"`
+
+	// Force asks for a new backup even of an unchanged repository.
+	Force bool `json:"force,omitempty"`
 
 	// ID counts up from 1.
 	ID          int64  `json:"id"`
@@ -107,6 +140,11 @@ type RunRequest struct {
 
 // RunRequestInput asks for a backup run.
 type RunRequestInput struct {
+	// Caller is who asked the gateway.
+	Caller string `json:"caller,omitempty"`
+
+	// Force asks for a new backup even of an unchanged repository.
+	Force       bool   `json:"force,omitempty"`
 	Reason      string `json:"reason,omitempty"`
 	RequestedBy string `json:"requested_by"`
 
@@ -150,13 +188,99 @@ type SidecarHealth struct {
 	Status string `json:"status"`
 }
 
+// Store is the state of the archive folder as a git repository.
+// Its commits are numbered from 1 along the first-parent history of HEAD.
+type Store struct {
+	// Files has every archive in the folder or at HEAD, sorted by name.
+	Files []StoreFile `json:"files"`
+
+	// Head is empty if there is no commit.
+	Head string `json:"head"`
+
+	// IndexLockedAt is the time of .git/index.lock, if that file exists.
+	IndexLockedAt *time.Time `json:"index_locked_at,omitempty"`
+	IsGit         bool       `json:"is_git"`
+
+	// PushedCommits says that the commits up to this number are on the remote. It goes by the remote's
+	// head if the remote answered, else by refs/remotes/origin/main, and is 0 if neither exists.
+	PushedCommits int `json:"pushed_commits"`
+
+	// Remote is what the store's remote said of its branch main.
+	Remote       StoreRemote `json:"remote"`
+	TotalCommits int         `json:"total_commits"`
+}
+
+// StoreChange is a new version of an archive, or its removal.
+type StoreChange struct {
+	// Blob is empty for a removal.
+	Blob        string    `json:"blob"`
+	Commit      string    `json:"commit"`
+	CommittedAt time.Time `json:"committed_at"`
+	Name        string    `json:"name"`
+
+	// Number is the number of Commit; see Store.
+	Number    int   `json:"number"`
+	SizeBytes int64 `json:"size_bytes"`
+}
+
+// StoreChanges is a page of the store's history.
+type StoreChanges struct {
+	Changes []StoreChange `json:"changes"`
+
+	// Head is empty if there is no commit.
+	Head string `json:"head"`
+
+	// Last is the commit to pass as after next time. On the last page it is Head.
+	Last string `json:"last"`
+	More bool   `json:"more"`
+
+	// Restart says that after is not in the history of HEAD, so the list begins at the first commit.
+	Restart bool `json:"restart"`
+}
+
+// StoreFile compares a file in the folder with its blob at HEAD, by content.
+type StoreFile struct {
+	// Archive is one file in the archive folder, or in a commit of the store.
+	Archive *Archive `json:"archive,omitempty"`
+
+	// Blob is the file's blob at HEAD.
+	Blob string `json:"blob,omitempty"`
+	Name string `json:"name"`
+
+	// State is missing if only HEAD has the file, untracked if only the folder has it, and changing while the worker makes it.
+	State string `json:"state"`
+}
+
+// StoreRemote is what the store's remote said of its branch main.
+type StoreRemote struct {
+	Head string `json:"head,omitempty"`
+
+	// Message says why the status is not ok.
+	Message string `json:"message,omitempty"`
+
+	// Status is diverged if the remote's head is not in the history of HEAD. A remote without main is ok, and has no head.
+	Status string `json:"status"`
+}
+
 // Verification describes an archive that passed every check made.
 type Verification struct {
-	// Archive is one file in the archive folder.
+	// Archive is one file in the archive folder, or in a commit of the store.
 	Archive Archive `json:"archive"`
+
+	// Blob is the git blob ID of the bytes that were read. An older sidecar sends neither it nor the counts.
+	Blob string `json:"blob,omitempty"`
+
+	// Committed says that Blob is this file's blob at the store's HEAD, or at the commit that was asked for.
+	Committed bool `json:"committed,omitempty"`
 
 	// ExpectedSHA256 is the recorded checksum, if there is one. A Backend may take it from its own records.
 	ExpectedSHA256 string `json:"expected_sha256,omitempty"`
+
+	// HeadCommit is the commit of a bundle's default branch, or of the ref that was asked for.
+	HeadCommit string `json:"head_commit,omitempty"`
+
+	// LFSPointers are the paths of the first 200 LFS pointers.
+	LFSPointers []string `json:"lfs_pointers,omitempty"`
 
 	// NotChecked has a sentence for each check that the format allows but that was left out.
 	NotChecked []string `json:"not_checked"`
@@ -164,12 +288,27 @@ type Verification struct {
 	// PackVerified says that git unpacked the bundle and found all that its refs need.
 	PackVerified bool `json:"pack_verified"`
 
+	// Pushed says that it is committed, and that this version is on the remote. It is absent if the folder is no git repository.
+	Pushed *bool `json:"pushed,omitempty"`
+
 	// Refs are the first 1000 refs of a bundle. A tar.gz has none.
 	Refs []ArchiveRef `json:"refs"`
 
 	// SHA256 is in lower-case hex.
-	SHA256    string `json:"sha256"`
-	TotalRefs int    `json:"total_refs"`
+	SHA256 string `json:"sha256"`
+
+	// Submodules are the paths of the first 200 submodules.
+	Submodules []string `json:"submodules,omitempty"`
+
+	// TotalFiles counts the files and links. It is absent if they were not counted, as in a bundle that was not unpacked.
+	TotalFiles *int `json:"total_files,omitempty"`
+
+	// TotalLFSPointers counts the LFS pointers in the whole archive.
+	TotalLFSPointers int `json:"total_lfs_pointers,omitempty"`
+	TotalRefs        int `json:"total_refs"`
+
+	// TotalSubmodules counts the submodules in the whole archive.
+	TotalSubmodules int `json:"total_submodules,omitempty"`
 }
 
 // ArchiveName defines model for ArchiveName.
@@ -177,6 +316,12 @@ type ArchiveName = string
 
 // ArchiveVersion defines model for ArchiveVersion.
 type ArchiveVersion = string
+
+// BundleRef defines model for BundleRef.
+type BundleRef = string
+
+// StoreCommit defines model for StoreCommit.
+type StoreCommit = string
 
 // SidecarRefusal is the body of every refusal.
 type SidecarRefusal = SidecarError

@@ -3,7 +3,7 @@ info:
   title: Archives and run requests
   version: "1"
   description: |
-    Routes for reading the worker's archives and for asking it to run.
+    Routes for reading the worker's archives and their git history, and for asking it to run.
     github-backup-sidecar serves them, and the Backend may adopt them.
 
     Every error that a caller should read is a 4xx, because the gateway hides
@@ -64,6 +64,8 @@ paths:
       parameters:
         - $ref: "#/components/parameters/ArchiveName"
         - $ref: "#/components/parameters/ArchiveVersion"
+        - $ref: "#/components/parameters/StoreCommit"
+        - $ref: "#/components/parameters/BundleRef"
       responses:
         "200":
           description: Every check that was made has passed.
@@ -78,6 +80,8 @@ paths:
       parameters:
         - $ref: "#/components/parameters/ArchiveName"
         - $ref: "#/components/parameters/ArchiveVersion"
+        - $ref: "#/components/parameters/StoreCommit"
+        - $ref: "#/components/parameters/BundleRef"
         - name: prefix
           in: query
           description: Keeps paths that start with this text; `src/` keeps what is inside that folder. A leading `./` is dropped.
@@ -99,11 +103,45 @@ paths:
       parameters:
         - $ref: "#/components/parameters/ArchiveName"
         - $ref: "#/components/parameters/ArchiveVersion"
+        - $ref: "#/components/parameters/StoreCommit"
+        - $ref: "#/components/parameters/BundleRef"
         - {name: path, in: query, required: true, description: The path as listed., schema: {type: string}}
       responses:
         "200":
           description: The entry.
           content: {application/json: {schema: {$ref: "#/components/schemas/ArchiveFile"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/store:
+    get:
+      operationId: readStore
+      tags: [sidecar]
+      summary: Compare the archive folder with its git HEAD, and HEAD with the remote
+      description: |
+        A folder that is no git repository has `is_git: false`, and its files are
+        `untracked`. A `.git` that cannot be read is `not_configured`.
+      responses:
+        "200":
+          description: The state of the store.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Store"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/store/changes:
+    get:
+      operationId: listStoreChanges
+      tags: [sidecar]
+      summary: List the versions and removals of archives along HEAD's first-parent history
+      description: A folder that is no git repository has no changes.
+      parameters:
+        - {name: after, in: query, description: The `last` of an earlier page. Without it the list begins at the first commit., schema: {type: string}}
+        - name: limit
+          in: query
+          description: A page ends with the commit that brings it to this many changes, so no commit is split.
+          schema: {type: integer, minimum: 1, maximum: 10000, default: 5000}
+      responses:
+        "200":
+          description: The changes, oldest first.
+          content: {application/json: {schema: {$ref: "#/components/schemas/StoreChanges"}}}
         default: {$ref: "#/components/responses/SidecarRefusal"}
 
   /api/disk:
@@ -131,7 +169,7 @@ paths:
       operationId: requestRun
       tags: [sidecar]
       summary: Queue a request for a backup run
-      description: Each target has at most one pending request, and a repeat returns that one.
+      description: A repeat returns the pending request for that target. A forced request is a repeat only of another forced one.
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/RunRequestInput"}}}
@@ -157,6 +195,16 @@ components:
       in: query
       description: The `version` of the archive. If it no longer holds, the answer is `archive_changing`.
       schema: {type: string}
+    StoreCommit:
+      name: commit
+      in: query
+      description: The full ID of a commit in the first-parent history of the store's HEAD. The archive is read as that commit has it, not from the folder.
+      schema: {type: string}
+    BundleRef:
+      name: ref
+      in: query
+      description: The ref of a bundle to read, such as `refs/tags/v1`, `v1` or `main`. A tar.gz has no refs, so there it is `invalid_argument`.
+      schema: {type: string}
 
   responses:
     SidecarRefusal:
@@ -171,15 +219,16 @@ components:
 
   schemas:
     Archive:
-      description: is one file in the archive folder.
+      description: is one file in the archive folder, or in a commit of the store.
       type: object
       required: [name, format, size_bytes, modified_at, version]
       properties:
         name: {type: string}
         format: {type: string, enum: [bundle, tar.gz], x-go-type: string}
         size_bytes: {type: integer, format: int64}
-        modified_at: {type: string, format: date-time}
+        modified_at: {type: string, format: date-time, description: is the time of Commit if there is one.}
         version: {type: string, description: "is opaque, and changes whenever the file does."}
+        commit: {type: string, description: is the commit of the store that was asked for; none means the folder., x-go-type-skip-optional-pointer: true}
 
     ArchiveList:
       description: holds every archive.
@@ -217,6 +266,15 @@ components:
           type: array
           description: has a sentence for each check that the format allows but that was left out.
           items: {type: string}
+        blob: {type: string, description: is the git blob ID of the bytes that were read. An older sidecar sends neither it nor the counts., x-go-type-skip-optional-pointer: true}
+        committed: {type: boolean, description: "says that Blob is this file's blob at the store's HEAD, or at the commit that was asked for.", x-go-type-skip-optional-pointer: true}
+        pushed: {type: boolean, description: "says that it is committed, and that this version is on the remote. It is absent if the folder is no git repository."}
+        head_commit: {type: string, description: "is the commit of a bundle's default branch, or of the ref that was asked for.", x-go-type-skip-optional-pointer: true}
+        total_files: {type: integer, description: "counts the files and links. It is absent if they were not counted, as in a bundle that was not unpacked."}
+        lfs_pointers: {type: array, description: are the paths of the first 200 LFS pointers., items: {type: string}, x-go-type-skip-optional-pointer: true}
+        submodules: {type: array, description: are the paths of the first 200 submodules., items: {type: string}, x-go-type-skip-optional-pointer: true}
+        total_lfs_pointers: {type: integer, description: counts the LFS pointers in the whole archive., x-go-type-skip-optional-pointer: true}
+        total_submodules: {type: integer, description: counts the submodules in the whole archive., x-go-type-skip-optional-pointer: true}
 
     ArchiveRef:
       description: is a branch, tag or other ref in a bundle.
@@ -232,16 +290,24 @@ components:
       required: [path, type, size_bytes]
       properties:
         path: {type: string, description: starts at the repository's root and has no trailing slash.}
-        type: {type: string, enum: [file, directory, symlink, hardlink, submodule, other], x-go-type: string}
+        type:
+          type: string
+          description: |-
+            is file for a hard link to a file, and hardlink only if the archive lacks the target.
+            In a tar.gz, a submodule is an empty folder that .gitmodules names.
+          enum: [file, directory, symlink, hardlink, submodule, other]
+          x-go-type: string
         size_bytes: {type: integer, format: int64, description: is 0 for all but files.}
         link_target:
           type: string
-          description: is where a link points, or the commit of a submodule.
+          description: is where a symbolic or hard link points, or the commit of a submodule in a bundle.
           x-go-type-skip-optional-pointer: true
         path_escaped:
           type: boolean
           description: says that Path has %XX for bytes that a path cannot hold, such as a backslash or invalid UTF-8.
           x-go-type-skip-optional-pointer: true
+        lfs_pointer: {type: boolean, description: "says that the file is a Git LFS pointer, and the archive lacks its content.", x-go-type-skip-optional-pointer: true}
+        lfs_size_bytes: {type: integer, format: int64, description: is the size of the content that an LFS pointer stands for., x-go-type-skip-optional-pointer: true}
 
     ArchiveFiles:
       description: is a page of an archive's entries.
@@ -253,6 +319,10 @@ components:
         total_files: {type: integer, description: "counts the entries of any type that match the prefix, on all pages."}
         ref: {type: string, description: is the ref of a bundle that was read., x-go-type-skip-optional-pointer: true}
         top_folder: {type: string, description: is the folder of a tar.gz that was left out of every path., x-go-type-skip-optional-pointer: true}
+        total_archive_files: {type: integer, description: "counts the files and links in the whole archive, whatever the prefix. An older sidecar leaves it out."}
+        total_lfs_pointers: {type: integer, description: counts the LFS pointers in the whole archive., x-go-type-skip-optional-pointer: true}
+        total_submodules: {type: integer, description: counts the submodules in the whole archive., x-go-type-skip-optional-pointer: true}
+        warnings: {type: array, description: has a sentence for each reason to doubt that the archive is whole., items: {type: string}, x-go-type-skip-optional-pointer: true}
 
     ArchiveFile:
       description: is one entry with its content.
@@ -263,6 +333,79 @@ components:
         entry: {$ref: "#/components/schemas/ArchiveEntry"}
         ref: {type: string, description: is the ref of a bundle that was read., x-go-type-skip-optional-pointer: true}
         content: {type: string, format: byte, description: is there only for the type file., x-go-type-skip-optional-pointer: true}
+        warnings: {type: array, description: has a sentence for each reason to doubt that the archive is whole., items: {type: string}, x-go-type-skip-optional-pointer: true}
+
+    Store:
+      description: |-
+        is the state of the archive folder as a git repository.
+        Its commits are numbered from 1 along the first-parent history of HEAD.
+      type: object
+      required: [is_git, head, total_commits, pushed_commits, remote, files]
+      properties:
+        is_git: {type: boolean}
+        head: {type: string, description: is empty if there is no commit.}
+        total_commits: {type: integer}
+        pushed_commits:
+          type: integer
+          description: |-
+            says that the commits up to this number are on the remote. It goes by the remote's
+            head if the remote answered, else by refs/remotes/origin/main, and is 0 if neither exists.
+        index_locked_at: {type: string, format: date-time, description: "is the time of .git/index.lock, if that file exists."}
+        remote: {$ref: "#/components/schemas/StoreRemote"}
+        files:
+          type: array
+          description: "has every archive in the folder or at HEAD, sorted by name."
+          items: {$ref: "#/components/schemas/StoreFile"}
+
+    StoreRemote:
+      description: is what the store's remote said of its branch main.
+      type: object
+      required: [status]
+      properties:
+        status:
+          type: string
+          description: is diverged if the remote's head is not in the history of HEAD. A remote without main is ok, and has no head.
+          enum: [not_configured, ok, unreachable, diverged]
+          x-go-type: string
+        head: {type: string, x-go-type-skip-optional-pointer: true}
+        message: {type: string, description: says why the status is not ok., x-go-type-skip-optional-pointer: true}
+
+    StoreFile:
+      description: compares a file in the folder with its blob at HEAD, by content.
+      type: object
+      required: [name, state]
+      properties:
+        name: {type: string}
+        state:
+          type: string
+          description: is missing if only HEAD has the file, untracked if only the folder has it, and changing while the worker makes it.
+          enum: [same, differs, missing, untracked, changing]
+          x-go-type: string
+        blob: {type: string, description: is the file's blob at HEAD., x-go-type-skip-optional-pointer: true}
+        archive: {$ref: "#/components/schemas/Archive"}
+
+    StoreChanges:
+      description: is a page of the store's history.
+      type: object
+      required: [head, restart, more, last, changes]
+      properties:
+        head: {type: string, description: is empty if there is no commit.}
+        restart: {type: boolean, description: "says that after is not in the history of HEAD, so the list begins at the first commit."}
+        more: {type: boolean}
+        last: {type: string, description: is the commit to pass as after next time. On the last page it is Head.}
+        changes: {type: array, items: {$ref: "#/components/schemas/StoreChange"}}
+
+    StoreChange:
+      description: is a new version of an archive, or its removal.
+      type: object
+      required: [commit, number, committed_at, name, blob, size_bytes]
+      properties:
+        commit: {type: string}
+        number: {type: integer, description: is the number of Commit; see Store.}
+        committed_at: {type: string, format: date-time}
+        name: {type: string}
+        blob: {type: string, description: is empty for a removal.}
+        size_bytes: {type: integer, format: int64}
 
     DiskSpace:
       description: describes the disk that holds the archives.
@@ -281,6 +424,8 @@ components:
         target_repo: {type: string, description: is a repository; none means all., x-go-type-skip-optional-pointer: true}
         reason: {type: string, maxLength: 500, x-go-type-skip-optional-pointer: true}
         requested_by: {type: string, minLength: 1, maxLength: 200}
+        caller: {type: string, maxLength: 200, description: is who asked the gateway., x-go-type-skip-optional-pointer: true}
+        force: {type: boolean, description: asks for a new backup even of an unchanged repository., x-go-type-skip-optional-pointer: true}
 
     RunRequest:
       description: is a queued request for a backup run.
@@ -292,6 +437,8 @@ components:
         target_repo: {type: string, description: is in lower case; none means all., x-go-type-skip-optional-pointer: true}
         reason: {type: string, x-go-type-skip-optional-pointer: true}
         requested_by: {type: string}
+        caller: {type: string, description: is who asked the gateway., x-go-type-skip-optional-pointer: true}
+        force: {type: boolean, description: asks for a new backup even of an unchanged repository., x-go-type-skip-optional-pointer: true}
         created_at: {type: string, format: date-time}
         claimed_at: {type: string, format: date-time}
 
