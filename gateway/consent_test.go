@@ -71,7 +71,7 @@ func TestApprovalIsBoundToTheCall(t *testing.T) {
 	r.Call("trigger_backup_run", rig.With("", "approval_token", token)).Fails("approval_invalid")
 	wantFixes(t, r, 0)
 
-	done := r.Call(fixTool, arguments).Want("executed", "true", "replayed", "")
+	done := r.Call(fixTool, arguments).Want("executed", "true").Absent("replayed")
 	r.Call(fixTool, arguments).Want("executed", "true", "replayed", "true", "id", done.Get("id"))
 	wantFixes(t, r, 1)
 }
@@ -146,7 +146,7 @@ func TestApprovalOutlivesAWriteThatNeverLeft(t *testing.T) {
 	r.SetDatabaseDown(true) // so the run cannot be checked
 	r.Call(fixTool, arguments).Fails("upstream_unavailable", "can still be used")
 	r.SetDatabaseDown(false)
-	r.Call(fixTool, arguments).Want("executed", "true", "replayed", "")
+	r.Call(fixTool, arguments).Want("executed", "true").Absent("replayed")
 	wantFixes(t, r, 1)
 
 	arguments = approved(t, r, fixTool, aFix)
@@ -174,7 +174,7 @@ func TestNoAuditNoWrite(t *testing.T) {
 		t.Cleanup(func() { c.State.Close() })
 	}})
 	r.Call(fixTool, aFix).Fails("internal", "did nothing")
-	r.Call("list_backup_runs", "").Want("error", "")
+	r.Call("list_backup_runs", "").Absent("error")
 	wantFixes(t, r, 0)
 }
 

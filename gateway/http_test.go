@@ -88,7 +88,7 @@ func TestErrorHasTextOnly(t *testing.T) {
 	r := rig.New(t, rig.Options{})
 	r.Backend.Requests()
 	r.Client(r.Token).RPC("tools/call", rig.ToolCall("get_backup_run_details", `{"run_id":9007199254740993}`)).
-		Want("result.isError", "true", "result.structuredContent", "").Inner(text).Fails("not_found", "9007199254740993")
+		Want("result.isError", "true").Absent("result.structuredContent").Inner(text).Fails("not_found", "9007199254740993")
 }
 
 // hold makes the Backend wait for release, and reports each request's context.
@@ -205,9 +205,9 @@ func TestWhatGoesUpstream(t *testing.T) {
 func TestEachCallerHasItsOwnRateLimit(t *testing.T) {
 	r := rig.New(t, rig.Options{Gateway: func(c *gateway.Config) { c.CallerRateLimit = 1 }})
 	_, other := r.Mint("other", policy.Reader)
-	r.Call("list_backup_runs", "").Want("error", "")
+	r.Call("list_backup_runs", "").Absent("error")
 	r.Call("list_backup_runs", "").Fails("rate_limited").Want("error.retry_after_seconds", "60")
-	r.CallAs(other, "list_backup_runs", "").Want("error", "")
+	r.CallAs(other, "list_backup_runs", "").Absent("error")
 }
 
 func TestMetrics(t *testing.T) {

@@ -104,7 +104,7 @@ func (c *typeScriptClient) read() rig.Doc {
 func (c *typeScriptClient) call(name, arguments string) rig.Doc {
 	c.t.Helper()
 	rig.Must(fmt.Fprintln(c.in, rig.ToolCall(name, arguments)))(c.t)
-	return c.read().Want("thrown", "").Inner("result.content.0.text")
+	return c.read().Absent("thrown").Inner("result.content.0.text").AnswerOf(name)
 }
 
 // eachTool calls every tool that is listed, with its sample arguments.
@@ -135,7 +135,7 @@ func TestNodeSDKOnEachTransport(t *testing.T) {
 				arguments := sampleCalls[name][0]
 				c.call(name, rig.With(arguments, "no_such_argument", "1")).Fails("invalid_argument")
 				if cursor := result.Get("next_cursor"); cursor != "" {
-					c.call(name, rig.With(arguments, "cursor", cursor)).Want("error", "")
+					c.call(name, rig.With(arguments, "cursor", cursor)).Absent("error")
 				}
 				if token := result.Get("approval.token"); token != "" {
 					c.call("get_recent_activity", "").Want("pending_approvals.0.id", result.Get("approval.id"))
@@ -165,7 +165,7 @@ func TestNodeSDKWithNoData(t *testing.T) {
 		if slices.Contains(notFound, name) {
 			result.Fails("not_found")
 		} else {
-			result.Want("error", "")
+			result.Absent("error")
 		}
 	})
 }

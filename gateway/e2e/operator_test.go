@@ -94,7 +94,7 @@ func TestHangUpReloadsGoodRulesOnly(t *testing.T) {
 	h := newHost(t)
 	const denial = "\ufeffversion: 1\r\nrules:\r\n  - tools: [list_backup_runs]\r\n    decision: deny\r\n"
 	p := h.with("MCP_POLICY_FILE=" + h.file("policy.yaml", "version: 1\nrules: []\n")).serve("demo")
-	h.client(p).Call("list_backup_runs", "").Want("error", "")
+	h.client(p).Call("list_backup_runs", "").Absent("error")
 	for _, c := range [][2]string{{denial, "policy reloaded"}, {strings.Replace(denial, "deny", "alow", 1), "policy.yaml:4"}} {
 		h.file("policy.yaml", c[0])
 		if err := p.Process.Signal(syscall.SIGHUP); err != nil {

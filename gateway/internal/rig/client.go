@@ -70,7 +70,7 @@ func (c Client) RPC(method, params string, headers ...string) Doc {
 // Call returns a tool's result or its error.
 func (c Client) Call(name, arguments string) Doc {
 	c.T.Helper()
-	return c.RPC("tools/call", ToolCall(name, arguments)).Inner("result.content.0.text")
+	return c.RPC("tools/call", ToolCall(name, arguments)).Inner("result.content.0.text").AnswerOf(name)
 }
 
 // Message returns a JSON-RPC request.

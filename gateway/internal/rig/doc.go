@@ -17,9 +17,10 @@ import (
 // A Doc is JSON that a test looks into by path: keys and indexes with dots
 // between, where "#" is a list's length and "*" each of its items.
 type Doc struct {
-	Raw  []byte
-	t    testing.TB
-	tree any
+	Raw    []byte
+	t      testing.TB
+	tree   any
+	schema *jsonschema.Schema // nil unless this is a tool's answer
 }
 
 // Parse fails the test unless raw is JSON.
@@ -67,13 +68,60 @@ func find(node any, path []string) (found []string) {
 	return found
 }
 
-// Want takes pairs of a path and the value that must be there.
+// Want takes pairs of a path and the value that must be there. A path with no
+// value fails, even against "": use [Doc.Absent] for that.
 func (d Doc) Want(pairs ...string) Doc {
 	d.t.Helper()
 	for i := 0; i < len(pairs); i += 2 {
-		if got := d.Get(pairs[i]); got != pairs[i+1] {
-			d.t.Errorf("%s = %.300q, want %q in %.1200s", pairs[i], got, pairs[i+1], d.Raw)
+		path, want := pairs[i], pairs[i+1]
+		if values := d.All(path); len(values) == 0 {
+			d.t.Errorf("%s is absent (see Doc.Absent), want %q in %.1200s", path, want, d.Raw)
+		} else if got := strings.Join(values, ","); got != want {
+			d.t.Errorf("%s = %.300q, want %q in %.1200s", path, got, want, d.Raw)
 		}
+	}
+	return d
+}
+
+// Absent wants no value at any of the paths. So that a misspelt path does not
+// pass, its parent must exist, and in a tool's answer the output schema must
+// declare it.
+func (d Doc) Absent(paths ...string) Doc {
+	d.t.Helper()
+	for _, path := range paths {
+		steps := strings.Split(path, ".")
+		switch {
+		case len(d.All(path)) > 0:
+			d.t.Errorf("%s = %.300q, want it absent in %.1200s", path, d.Get(path), d.Raw)
+		case len(find(d.tree, steps[:len(steps)-1])) == 0:
+			d.t.Errorf("the parent of %s is absent in %.1200s", path, d.Raw)
+		case path != "error" && !declares(d.schema, steps): // any tool can answer with an error
+			d.t.Errorf("%s is not in the tool's output schema", path)
+		}
+	}
+	return d
+}
+
+// declares reports whether s has the path, or says too little to tell.
+func declares(s *jsonschema.Schema, path []string) bool {
+	switch {
+	case s == nil || len(path) == 0:
+		return true
+	case s.Items != nil:
+		return declares(s.Items, path[1:])
+	case len(s.Properties) == 0:
+		return s.Type == "object" || s.Type == ""
+	}
+	child, ok := s.Properties[path[0]]
+	return ok && declares(child, path[1:])
+}
+
+// AnswerOf returns d as the answer of a tool, whose output schema then checks
+// the paths given to [Doc.Absent].
+func (d Doc) AnswerOf(tool string) Doc {
+	d.t.Helper()
+	if resolved, known := Must(outputSchemas())(d.t)[tool]; known {
+		d.schema = resolved.Schema()
 	}
 	return d
 }

@@ -131,7 +131,7 @@ func (r *Rig) CallAs(caller policy.Caller, name, arguments string) Doc {
 		doc.Says("request", "{").Says("as_of", "Z")
 	}
 	doc.conforms(name) // Gemini CLI holds an error's text against the schema too
-	return doc
+	return doc.AnswerOf(name)
 }
 
 // Must fails the test if err is not nil: Must(os.Open(name))(t).

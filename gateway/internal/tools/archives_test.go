@@ -80,7 +80,7 @@ func TestExtractRedactsTheWholeFileBeforePaging(t *testing.T) {
 		t.Errorf("%d pages hold %d bytes, want several that hold the %d of the redacted file", len(pages), len(got), len(want))
 	}
 	r.Call("extract_backup_file", arguments).Want("redactions", "6000", "size_bytes", fmt.Sprint(6000*len(line)))
-	r.Call("extract_backup_file", `{"repo_name":"tool","file_path":"empty"}`).Want("error", "", "size_bytes", "0", "binary", "false")
+	r.Call("extract_backup_file", `{"repo_name":"tool","file_path":"empty"}`).Want("size_bytes", "0", "binary", "false").Absent("error")
 	r.Call("extract_backup_file", `{"repo_name":"tool","file_path":"huge"}`).Fails("too_large", "10 MiB")
 }
 
@@ -106,7 +106,7 @@ rules:
 	} {
 		r.Call("extract_backup_file", rig.With(`{"file_path":"a"}`, "repo_name", name)).Fails("forbidden")
 	}
-	r.Call("extract_backup_file", `{"repo_name":"acme/docs","file_path":"README.md"}`).Want("error", "")
+	r.Call("extract_backup_file", `{"repo_name":"acme/docs","file_path":"README.md"}`).Absent("error")
 }
 
 func TestWithoutASidecar(t *testing.T) {

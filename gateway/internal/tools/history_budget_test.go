@@ -92,7 +92,7 @@ func TestTenTimesTheHistory(t *testing.T) {
 		}
 		before = attempts
 	}
-	r.Call("list_backup_runs", "").Want("error", "") // the scan has left room for others
+	r.Call("list_backup_runs", "").Absent("error") // the scan has left room for others
 }
 
 func TestConcurrentCallersShareOneScan(t *testing.T) {
@@ -101,7 +101,7 @@ func TestConcurrentCallersShareOneScan(t *testing.T) {
 	var callers sync.WaitGroup
 	for range 200 {
 		callers.Go(func() {
-			r.Call(reposTool, `{"limit":1}`).Want("error", "", "repositories.0.full_name", "org-0/repo-000")
+			r.Call(reposTool, `{"limit":1}`).Want("repositories.0.full_name", "org-0/repo-000").Absent("error")
 		})
 	}
 	callers.Wait()
@@ -141,7 +141,7 @@ func TestAFindingThatCrossesTheCursorIsNotLost(t *testing.T) {
 	h.AddRun(time.Now().Add(-time.Hour), 12, attempts...)
 	r := rig.New(t, rig.Options{History: h, Upstream: noSidecar, Gateway: func(c *gateway.Config) { c.MaxResultBytes = 3000 }})
 	next := rig.With("", "cursor", r.Call(auditTool, "").Want("findings.0.severity", "high").Get("next_cursor"))
-	r.Call(auditTool, next).Want("warnings", "").Lacks("o/r00")
+	r.Call(auditTool, next).Absent("warnings").Lacks("o/r00")
 	r.Update(func(h *demo.History) { h.AddRun(time.Now(), 12, attempts[11]) })
 	r.Call(auditTool, next).Want("findings.0.repository", "o/r11", "findings.0.severity", "critical").Says("warnings", "starts again")
 }

@@ -20,8 +20,8 @@ func TestDiagnosisOfTheDataset(t *testing.T) {
 			"failures.*.cause", "network,ssh_key,unknown", "failures.*.retryable", "true,false,null", "failures.*.error_logs.#", "1,1,1",
 			"failures.0.last_successful_commit", "89a3b3afad43344ffb87a5e1acdda22def17b217",
 			"failures.*.similar_past_incidents.*.run_id", "9,15,15", "failures.*.similar_past_incidents.*.same", "cause,cause,repository",
-			"failures.2.step", "clone", "failures.2.remote_head_readable", "true", "failures.0.command", "",
-		).Says("failures.2.command", "git clone", "globex/mobile-app").Says("failures.2.clues", "3 of the 15")
+			"failures.2.step", "clone", "failures.2.remote_head_readable", "true",
+		).Absent("failures.0.command").Says("failures.2.command", "git clone", "globex/mobile-app").Says("failures.2.clues", "3 of the 15")
 
 		for id, want := range map[int]string{8: "network clone", 14: "ssh_key clone", 22: "rate_limit clone", 27: "too_large push", 38: "dns clone", 44: "signing commit", 53: "repo_not_found clone"} {
 			why, step, _ := strings.Cut(want, " ")

@@ -102,7 +102,7 @@ func TestAuditOfTheDataset(t *testing.T) {
 
 func TestRepositoriesShowTheNewestAttempt(t *testing.T) {
 	inBothGenerations(t, func(t *testing.T, r *rig.Rig, _ *demo.History) {
-		doc := untilComplete(t, r, reposTool, "").Want("repositories.#", "40", "next_cursor", "").Lacks("+05:30", "is_private")
+		doc := untilComplete(t, r, reposTool, "").Want("repositories.#", "40").Absent("next_cursor").Lacks("+05:30", "is_private")
 		names := doc.All("repositories.*.full_name")
 		for name, want := range map[string][2]string{
 			"acme/billing-service":  {"failed", "3765360"},
@@ -112,9 +112,11 @@ func TestRepositoriesShowTheNewestAttempt(t *testing.T) {
 			"globex/retired-portal": {"failed", ""},
 		} {
 			at := fmt.Sprint("repositories.", slices.Index(names, name), ".")
-			doc.Want(at+"last_status", want[0], at+"archive_size_bytes", want[1], at+"url", "https://github.com/"+name)
-			if (doc.Get(at+"last_backed_up") == "") != (want[1] == "") {
-				t.Errorf("%s: last_backed_up is %q", name, doc.Get(at+"last_backed_up"))
+			doc.Want(at+"last_status", want[0], at+"url", "https://github.com/"+name)
+			if want[1] == "" {
+				doc.Absent(at+"archive_size_bytes", at+"last_backed_up")
+			} else {
+				doc.Want(at+"archive_size_bytes", want[1]).Says(at+"last_backed_up", "Z")
 			}
 		}
 		r.Call(reposTool, `{"page":2,"limit":30}`).Want("repositories.#", "10", "repositories.0.full_name", names[30])
@@ -150,7 +152,7 @@ func TestHistoryCursorsLoseAndRepeatNothing(t *testing.T) {
 		{auditTool, "", "findings.*.evidence"},
 		{diagnoseTool, `{"run_id":38}`, "failures.*.repository"},
 	} {
-		want := untilComplete(t, roomy, c[0], c[1]).Want("next_cursor", "").All(c[2])
+		want := untilComplete(t, roomy, c[0], c[1]).Absent("next_cursor").All(c[2])
 		if got := follow(tight, c[0], c[1], c[2]); !slices.Equal(got, want) || tight.Call(c[0], c[1]).Get("next_cursor") == "" {
 			t.Errorf("%s in pages gave %q, want %q in more than one", c[0], got, want)
 		}
@@ -162,7 +164,7 @@ func TestHistoryCursorsLoseAndRepeatNothing(t *testing.T) {
 	r.Update(func(h *demo.History) {
 		h.AddRun(time.Now(), 4, demo.Attempt{Repo: "o/a", Size: 100}, demo.Attempt{Repo: "a/new", Size: 1})
 	})
-	r.Call(historyTool, rig.With(arguments, "cursor", attempts.Get("next_cursor"))).Want("attempts.*.run_id", "2,1", "next_cursor", "")
+	r.Call(historyTool, rig.With(arguments, "cursor", attempts.Get("next_cursor"))).Want("attempts.*.run_id", "2,1").Absent("next_cursor")
 	r.Call(reposTool, rig.With(`{"limit":2}`, "cursor", repos.Get("next_cursor"))).Want("repositories.*.full_name", "o/c")
 }
 
@@ -240,8 +242,8 @@ func TestANullHashHidesNoFailure(t *testing.T) {
 	if got := findingsOf(r.Call(auditTool, "")); got != datasetFindings {
 		t.Errorf("findings:\n%s\nwant:\n%s", got, datasetFindings)
 	}
-	r.Call(diagnoseTool, "").Want("failures.*.cause", "network,ssh_key,unknown", "complete", "false", "failures.1.remote_head_readable", "")
-	r.Call(historyTool, `{"repo_name":"globex/retired-portal"}`).Want("failure_streak", "2", "complete", "false", "attempts.*.archive_size_bytes", "")
+	r.Call(diagnoseTool, "").Want("failures.*.cause", "network,ssh_key,unknown", "complete", "false").Absent("failures.1.remote_head_readable")
+	r.Call(historyTool, `{"repo_name":"globex/retired-portal"}`).Want("failure_streak", "2", "complete", "false").Absent("attempts.*.archive_size_bytes")
 }
 
 func TestHistoryWithTheDatabaseDown(t *testing.T) {
@@ -249,7 +251,7 @@ func TestHistoryWithTheDatabaseDown(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := rig.New(t, rig.Options{History: healthy(), Demo: demo.Options{June: true}})
-			r.Call(name, arguments).Want("error", "")
+			r.Call(name, arguments).Absent("error")
 			r.SetDatabaseDown(true)
 			r.Call(name, arguments).Fails("upstream_unavailable").Lacks("user=", "5432")
 		})
@@ -261,11 +263,11 @@ func TestStaleHistoryIsNeverOK(t *testing.T) {
 	r := rig.New(t, rig.Options{History: healthy(), Upstream: func(c *upstream.Config) {
 		c.SidecarURL, c.CacheTTL, c.MaxStale = "", time.Nanosecond, time.Hour
 	}})
-	first := r.Call(auditTool, "").Want("verdict", "ok", "stale", "")
+	first := r.Call(auditTool, "").Want("verdict", "ok").Absent("stale")
 	failRoute(r, "/api/backups")
 	r.Call(auditTool, "").Want("verdict", "unknown", "stale", "true", "as_of", first.Get("as_of"))
 	r.Backend.Inject(nil)
-	r.Call(auditTool, "").Want("verdict", "ok", "stale", "")
+	r.Call(auditTool, "").Want("verdict", "ok").Absent("stale")
 }
 
 func TestHistoryOfAnEmptySystem(t *testing.T) {
@@ -286,7 +288,7 @@ func TestAuditOfArchives(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	r.Call(auditTool, "").Want("findings.0.kind", "archive_missing", "findings.0.repository", "globex/firmware", "archives", "")
+	r.Call(auditTool, "").Want("findings.0.kind", "archive_missing", "findings.0.repository", "globex/firmware").Absent("archives")
 	if got := r.Sidecar.Requests(); len(got) != 1 {
 		t.Errorf("the sidecar got %q, want one request", got)
 	}
@@ -327,7 +329,7 @@ func TestVerifyingReportsProgress(t *testing.T) {
 func TestArchiveToolsCompareWithHistory(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.Options{})
-	r.Call("inspect_archive_contents", `{"repo_name":"acme/design-assets"}`).Want("warnings", "") // though /api/repos shows 48 MB
+	r.Call("inspect_archive_contents", `{"repo_name":"acme/design-assets"}`).Absent("warnings") // though /api/repos shows 48 MB
 	r.Call("inspect_archive_contents", `{"repo_name":"acme/docs"}`).Says("warnings", "backed up last: globex/docs").Lacks("bytes, but")
 	pack(t, r, "firmware", map[string]string{"README.md": "other"})
 	for _, name := range []string{"verify_archive_integrity", "inspect_archive_contents"} {
@@ -348,7 +350,7 @@ func TestARuleCoversARepositoryKnownOnlyFromTheLog(t *testing.T) {
 	pack(t, r, "a", map[string]string{"f": "classified"})
 	pack(t, r, "b", map[string]string{"f": "open"})
 	r.Call("inspect_archive_contents", `{"repo_name":"o/a"}`).Fails("forbidden")
-	r.Call("inspect_archive_contents", `{"repo_name":"o/b"}`).Want("error", "")
+	r.Call("inspect_archive_contents", `{"repo_name":"o/b"}`).Absent("error")
 	failRoute(r, "/api/logs") // now b.tar.gz could be anyone's
 	r.Call("inspect_archive_contents", `{"repo_name":"o/b"}`).Fails("forbidden")
 	r.Backend.Inject(nil)

@@ -29,7 +29,7 @@ func inBothGenerations(t *testing.T, test func(t *testing.T, r *rig.Rig, h *demo
 // follow returns the values at path on every page of a call.
 func follow(r *rig.Rig, name, arguments, path string) (values []string) {
 	for doc := r.Call(name, arguments); ; doc = r.Call(name, rig.With(arguments, "cursor", doc.Get("next_cursor"))) {
-		if values = append(values, doc.Want("error", "").All(path)...); doc.Get("next_cursor") == "" {
+		if values = append(values, doc.Absent("error").All(path)...); doc.Get("next_cursor") == "" {
 			return values
 		}
 	}
@@ -72,7 +72,7 @@ func TestFiltersThatTheBackendIgnores(t *testing.T) {
 			}
 		}
 		r.Call("list_backup_runs", `{"status":"failed","limit":3,"page":2}`).Want("runs.*.id", strings.Join(failed[3:6], ","))
-		r.Call("list_backup_runs", `{"limit":100,"page":9}`).Want("runs", "[]", "next_cursor", "")
+		r.Call("list_backup_runs", `{"limit":100,"page":9}`).Want("runs", "[]").Absent("next_cursor")
 	})
 }
 
@@ -191,11 +191,11 @@ func TestHealthNamesWhatIsDown(t *testing.T) {
 
 func TestOldAnswerIsMarkedStale(t *testing.T) {
 	r := rig.New(t, rig.Options{Upstream: func(c *upstream.Config) { c.CacheTTL, c.MaxStale = time.Nanosecond, time.Hour }})
-	fresh := r.Call("list_backup_runs", "").Want("stale", "")
+	fresh := r.Call("list_backup_runs", "").Absent("stale")
 	r.Call("get_system_health", "").Want("status", "HEALTHY")
 	r.SetDatabaseDown(true)
 	r.Call("list_backup_runs", "").Want("stale", "true", "as_of", fresh.Get("as_of"), "runs", fresh.Get("runs")).Says("warnings.0", "old answer")
-	r.Call("get_system_health", "").Want("status", "UNHEALTHY", "stale", "")
+	r.Call("get_system_health", "").Want("status", "UNHEALTHY").Absent("stale")
 }
 
 func TestSearch(t *testing.T) {
@@ -205,7 +205,7 @@ func TestSearch(t *testing.T) {
 
 	// A right guess at a secret must look like a wrong one.
 	for _, guess := range []string{demo.SampleToken()[:9], demo.SampleToken()[:8] + "~", "x-access-token:" + demo.SampleToken()[:2]} {
-		r.Call("search_backup_knowledge", rig.With("", "query", guess)).Want("results", "[]", "warnings", "", "complete", "true")
+		r.Call("search_backup_knowledge", rig.With("", "query", guess)).Want("results", "[]", "complete", "true").Absent("warnings")
 	}
 	rig.New(t, rig.Options{Demo: demo.Options{June: true}}).Call("search_backup_knowledge", `{"query":"disk"}`).Fails("upstream_unsupported")
 	rig.New(t, rig.Options{Upstream: func(c *upstream.Config) { c.ObservatoryURL = "" }}).
@@ -256,7 +256,7 @@ func TestHealthDoesNotSendTheReaderToItself(t *testing.T) {
 func TestSearchSaysThatMoreExists(t *testing.T) {
 	r := rig.New(t, rig.Options{})
 	const common = `{"query":"Backup completed","limit":15}`
-	r.Call("search_backup_knowledge", common).Want("results.#", "15", "warnings", "")
+	r.Call("search_backup_knowledge", common).Want("results.#", "15").Absent("warnings")
 	if got := follow(r, "search_backup_knowledge", common, "warnings.*"); len(got) != 1 || !strings.Contains(got[0], "more than 40 hits") {
 		t.Errorf("warnings %q, want one that the pages end early", got)
 	}
