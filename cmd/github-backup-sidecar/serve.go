@@ -25,12 +25,11 @@ const (
 	memoryLimit = 48 << 20
 )
 
-func serve(ctx context.Context) error {
-	var env setting.Env
-	addr := address(&env)
+func serve(ctx context.Context, env *setting.Env) error {
+	addr := address(env)
 	config := sidecar.Config{
 		ArchiveDir:     env.Path("BACKUP_ARCHIVE_PATH"),
-		StateDir:       stateDir(&env),
+		StateDir:       stateDir(env),
 		SigningKey:     env.Secret("UPSTREAM_SIGNING_KEY"),
 		InternalSecret: env.Secret("INTERNAL_SECRET"),
 	}
@@ -90,7 +89,8 @@ func serve(ctx context.Context) error {
 	return errors.Join(err, handler.Close())
 }
 
-// address resolves the host once, so that the address judged is the one used.
+// address resolves the host once, so that the loopback check and the listener
+// see the same IP address.
 func address(env *setting.Env) *net.TCPAddr {
 	addr, err := net.ResolveTCPAddr("tcp", env.Address("SIDECAR_HOST", "SIDECAR_PORT", 8091))
 	if err != nil && env.Err() == nil {
@@ -99,10 +99,9 @@ func address(env *setting.Env) *net.TCPAddr {
 	return addr
 }
 
-// health asks the server that these settings start whether it is up.
-func health(ctx context.Context) error {
-	var env setting.Env
-	addr := address(&env)
+// health checks that a sidecar answers at the configured address.
+func health(ctx context.Context, env *setting.Env) error {
+	addr := address(env)
 	if err := env.Err(); err != nil {
 		return err
 	}

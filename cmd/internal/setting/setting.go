@@ -26,6 +26,7 @@ import (
 type Env struct {
 	errs    []error
 	secrets []string
+	cached  map[string]string // the results of Secret, by variable
 	set     map[string]string // beats the environment
 	flags   map[string]string // by variable, the flag that set it
 }
@@ -89,7 +90,19 @@ func (e *Env) List(name string) []string {
 }
 
 // Secret returns the variable, or the text of the file that NAME_FILE names.
+// It reads the file only once, since it may be a pipe.
 func (e *Env) Secret(name string) string {
+	if value, ok := e.cached[name]; ok {
+		return value
+	}
+	if e.cached == nil {
+		e.cached = map[string]string{}
+	}
+	e.cached[name] = e.readSecret(name)
+	return e.cached[name]
+}
+
+func (e *Env) readSecret(name string) string {
 	// Not Fail: the redactor takes whatever follows "JWT_SECRET:" for the secret.
 	fail := func(how string) { e.errs = append(e.errs, errors.New(name+" "+how)) }
 	value := e.String(name, "")

@@ -1,0 +1,82 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github-backup-mcp/cmd/internal/cli"
+	"github-backup-mcp/cmd/internal/setting"
+)
+
+const settingsHelp = `Settings come from the environment:
+  BACKUP_ARCHIVE_PATH    the worker's _Repos folder, which is only read (required)
+  UPSTREAM_SIGNING_KEY   32 or more bytes, the same as the gateway's
+  INTERNAL_SECRET        can replace that key, on loopback only
+  SIDECAR_HOST           address to listen on (default 127.0.0.1)
+  SIDECAR_PORT           port to listen on (default 8091)
+  SIDECAR_STATE_DIR      queue and scratch space (default github-backup-sidecar in
+                         the user's config directory)
+  LOG_LEVEL              debug, info, warn or error (default info)
+To keep a secret in a file, set UPSTREAM_SIGNING_KEY_FILE or INTERNAL_SECRET_FILE.`
+
+const settingsHint = "settings come from the environment"
+
+func newRootCommand(env *setting.Env) *cobra.Command {
+	root := &cobra.Command{
+		Use: program,
+		Long: `github-backup-sidecar lets the github-backup-mcp gateway check and read backup
+archives, and queues the gateway's requests for a backup run. Start it on the host
+that holds the archives. With no command, it serves.
+
+` + settingsHelp,
+		Example: `  # Serve. Then give the gateway the same key, and SIDECAR_URL=http://127.0.0.1:8091.
+  BACKUP_ARCHIVE_PATH=_Repos UPSTREAM_SIGNING_KEY_FILE=signing-key github-backup-sidecar`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("unknown command; the commands are %s", cli.Subcommands(cmd))
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), env) },
+	}
+	cli.HintOnUnknownFlag(root, settingsHint)
+	root.AddCommand(
+		newServeCommand(env),
+		newClaimCommand(env),
+		newHealthCommand(env),
+	)
+	return root
+}
+
+func newServeCommand(env *setting.Env) *cobra.Command {
+	return &cobra.Command{
+		Use:     "serve",
+		Short:   "Serve the archives and the run queue (the default)",
+		Long:    "Serve the archives and the run queue until SIGINT, SIGTERM or SIGHUP.\n\n" + settingsHelp,
+		Example: "  BACKUP_ARCHIVE_PATH=_Repos UPSTREAM_SIGNING_KEY_FILE=signing-key github-backup-sidecar serve",
+		Args:    noArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), env) },
+	}
+}
+
+func newHealthCommand(env *setting.Env) *cobra.Command {
+	return &cobra.Command{
+		Use:   "health",
+		Short: "Check that the sidecar is up",
+		Long: `Exit 0 if a sidecar answers at SIDECAR_HOST and SIDECAR_PORT, and 1 otherwise.
+Use it as a container's health check.`,
+		Example: "  github-backup-sidecar health",
+		Args:    noArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return health(cmd.Context(), env) },
+	}
+}
+
+// noArgs is like cobra.NoArgs, but does not quote the argument, which may be a secret.
+func noArgs(_ *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return errors.New("too many arguments; " + settingsHint)
+	}
+	return nil
+}
