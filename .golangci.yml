@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [redis, browser, nginx, node, bsdtar, soak]
+  build-tags: [redis, browser, nginx, node, bsdtar, soak, record]
 
 linters:
   default: standard

@@ -1,7 +1,7 @@
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 SOAK ?= 5m
 
-.PHONY: mcp-build mcp-run test lint generate bench soak dist
+.PHONY: mcp-build mcp-run test compat lint generate bench soak dist
 
 mcp-build: # both programs, into bin/
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o bin/ ./cmd/...
@@ -11,6 +11,9 @@ mcp-run: # the gateway, with the environment's settings; try ARGS=demo
 
 test:
 	go test ./...
+
+compat: # what worked with the last release still works; see docs/compatibility.md
+	go test -count 1 ./gateway/compat
 
 lint:
 	go vet ./...
