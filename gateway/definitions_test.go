@@ -46,7 +46,7 @@ func TestDefinitions(t *testing.T) {
 		var snapshot bytes.Buffer
 		rig.Parse(t, doc).Want("inputSchema.type", "object").Says("inputSchema.properties", "{").Into(&d)
 		for name, p := range d.InputSchema.Properties {
-			if kind, ok := p.Type.(string); !ok || kind == "array" && p.Items == nil || p.Description == "" {
+			if p.Type.Nullable || p.Type == tool.Array && p.Items == nil || p.Description == "" {
 				t.Errorf("%s: %s is %+v, want one type, items for an array, and a description", d.Name, name, p)
 			}
 		}
@@ -91,7 +91,7 @@ func (d *definition) document(b *strings.Builder) {
 			continue
 		}
 		p := d.InputSchema.Properties[name]
-		notes := []string{fmt.Sprint(p.Type)}
+		notes := []string{p.Type.Name}
 		note := func(when bool, format string, args ...any) {
 			if when {
 				notes = append(notes, fmt.Sprintf(format, args...))
@@ -101,7 +101,9 @@ func (d *definition) document(b *strings.Builder) {
 		note(slices.Contains(d.InputSchema.Required, name), "required")
 		note(len(values) > 0, "of `%s`", strings.Join(values, "`, `"))
 		note(len(p.Default) > 0, "default %s", p.Default)
-		note(p.Maximum > 0, "at most %d", p.Maximum)
+		if p.Maximum != nil {
+			notes = append(notes, fmt.Sprintf("at most %.0f", *p.Maximum))
+		}
 		note(p.MaxLength > 0, "at most %d characters", p.MaxLength)
 		fmt.Fprintf(b, "%s| `%s` | %s | %s |\n", heading, name, strings.Join(notes, ", "), p.Description)
 		heading = ""

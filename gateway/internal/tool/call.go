@@ -11,27 +11,25 @@ import (
 	"github-backup-mcp/policy"
 )
 
-// A Call is one use of a tool: its normalised arguments, and the notices that
+// A Call is one use of a tool: its normalised arguments, and the warnings that
 // its result will carry. It is not safe for concurrent use.
 type Call struct {
 	Caller policy.Caller
-	// From is where the cursor points. It is zero on a first page.
-	From Position
 	// Progress tells the client how far long work is. Total may be 0 if unknown.
 	Progress func(done, total int, message string)
 
 	Tool          *Tool
 	Args          map[string]string // for policy
 	Request       json.RawMessage   // the tool's own arguments, normalised
+	Position      json.RawMessage   // where the cursor points; nil on a first page
 	ApprovalToken string
 	Context       string
 
-	in                    any
-	typed                 json.RawMessage // Request before a write's text was redacted
+	unredacted            json.RawMessage // Request before a write's text was redacted
+	found                 any             // by Resolve
 	assumptions, warnings []string
 	incomplete            bool
-	items                 int
-	keep                  func(n int) *Position
+	paging                paging
 }
 
 // Warn adds a warning to the result.
@@ -41,7 +39,7 @@ func (c *Call) Warn(format string, args ...any) {
 	}
 }
 
-// Incomplete marks the result as not whole, with a warning that says how far it goes.
+// Incomplete marks the result as partial, with a warning that says what is missing.
 func (c *Call) Incomplete(format string, args ...any) {
 	c.incomplete = true
 	c.Warn(format, args...)
@@ -52,17 +50,26 @@ func (c *Call) Assume(format string, args ...any) {
 	c.assumptions = append(c.assumptions, fmt.Sprintf(format, args...))
 }
 
-// Resolve returns the other repositories whose data the call would reach.
-func (c *Call) Resolve(ctx context.Context) ([]string, error) { return c.Tool.resolve(ctx, c) }
+// Resolve returns the other repositories whose data the call would reach. It
+// must succeed before Preview or Run is called.
+func (c *Call) Resolve(ctx context.Context) (repositories []string, err error) {
+	if resolve := c.Tool.spec.Resolve; resolve != nil {
+		c.found, repositories, err = resolve(ctx, c)
+	}
+	return repositories, err
+}
 
 // Preview says what Run would do.
-func (c *Call) Preview(ctx context.Context) (string, error) { return c.Tool.preview(ctx, c) }
+func (c *Call) Preview(ctx context.Context) (string, error) {
+	return c.Tool.spec.Preview(ctx, c, c.found)
+}
 
-// Run does the tool's work and returns its output, for Render.
-func (c *Call) Run(ctx context.Context) (any, error) { return c.Tool.run(ctx, c) }
+// Run does the tool's work and returns its output, for [Renderer.Result].
+func (c *Call) Run(ctx context.Context) (any, error) { return c.Tool.spec.Run(ctx, c, c.found) }
 
-// Digest stands for every argument but the cursor and the approval token.
+// Digest identifies every argument but the cursor and the approval token.
+// Approvals are stored with it, so it must not change between releases.
 func (c *Call) Digest() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s", c.typed, c.Context))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\n%s", c.unredacted, c.Context))
 	return hex.EncodeToString(sum[:])
 }

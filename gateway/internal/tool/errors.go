@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github-backup-mcp/upstream"
@@ -51,4 +52,13 @@ func Explain(err error) *Error {
 		return Errorf(errcode.Timeout, "the call ran out of time or was cancelled; try again")
 	}
 	return Errorf(errcode.Internal, "the gateway failed; its log has the cause, so tell the operator")
+}
+
+// Invalid returns the error for bad arguments.
+func Invalid(faults ...FieldError) *Error {
+	sentences := make([]string, len(faults))
+	for i, f := range faults {
+		sentences[i] = f.Field + ": " + f.Message
+	}
+	return &Error{Code: errcode.InvalidArgument, Fields: faults, Message: "correct the arguments and call again. " + strings.Join(sentences, ". ")}
 }

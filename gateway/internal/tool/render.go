@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -36,7 +37,7 @@ type Pending struct {
 	Approval Approval `json:"approval"`
 }
 
-// Approval is what the asker may know of one.
+// Approval is the part of an approval that the caller may see.
 type Approval struct {
 	ID        string    `json:"id"`
 	Token     string    `json:"token"`
@@ -46,15 +47,26 @@ type Approval struct {
 	Preview   string    `json:"preview"`
 }
 
-// Renderer is the single way out: it encodes, redacts, and only then cuts to size.
+var envelopeSchema, pendingSchema = lazySchema[envelope](), lazySchema[Pending]()
+
+func lazySchema[T any]() func() *Schema {
+	return sync.OnceValue(func() *Schema {
+		s, _ := outputSchema(reflect.TypeFor[T](), 0) // the snapshots of the tools show that both work
+		return s
+	})
+}
+
+// A Renderer makes every result and error. It redacts before it cuts to size,
+// since half a secret would not be recognised.
 type Renderer struct {
 	Secrets  *redact.Redactor
 	MaxBytes int
 }
 
-// Result returns the JSON for a call's output, and how many secrets it lost.
-func (x Renderer) Result(c *Call, out any, reading *upstream.Call) (doc json.RawMessage, redactions int, err error) {
-	asOf, stale := reading.Freshness()
+// Result returns the JSON for a call's output, and how many secrets were redacted.
+// requests says how old the upstream answers behind it are.
+func (x Renderer) Result(c *Call, out any, requests *upstream.Call) (doc json.RawMessage, redactions int, err error) {
+	asOf, stale := requests.Freshness()
 	if asOf.IsZero() {
 		asOf = time.Now()
 	}
@@ -76,9 +88,12 @@ func (x Renderer) Result(c *Call, out any, reading *upstream.Call) (doc json.Raw
 		return err
 	}
 
-	for n := c.items; ; n = max(1, min(n-1, n*x.MaxBytes/len(doc)*31/32)) {
-		if c.keep != nil {
-			head.NextCursor = c.cursor(c.keep(n))
+	// Each round keeps a little less than the share of the items that would fit if all were alike.
+	for n := c.paging.items; ; n = max(1, min(n-1, n*x.MaxBytes/len(doc)*31/32)) {
+		if c.paging.keep != nil {
+			if head.NextCursor, err = c.encodeCursor(c.paging.keep(n)); err != nil {
+				return nil, 0, err
+			}
 		}
 		if err := encode(); err != nil || len(doc) <= x.MaxBytes {
 			return doc, redactions, err
@@ -120,21 +135,21 @@ func (x Renderer) shorten(doc []byte) []byte {
 		return doc
 	}
 	literals := jsonString().FindAllIndex(doc, -1)
-	for most := x.MaxBytes * 3 / 4; ; most = max(most*3/4, shortestText) {
+	for limit := x.MaxBytes * 3 / 4; ; limit = max(limit*3/4, shortestText) {
 		var short []byte
 		done := 0
 		for _, at := range literals {
 			var text string
-			if at[1]-at[0] <= most || json.Unmarshal(doc[at[0]:at[1]], &text) != nil {
+			if at[1]-at[0] <= limit || json.Unmarshal(doc[at[0]:at[1]], &text) != nil {
 				continue
 			}
 			// Escapes take room too, so keep the same share of the text as of its literal.
-			kept := strings.ToValidUTF8(text[:len(text)*most/(at[1]-at[0])], "")
+			kept := strings.ToValidUTF8(text[:len(text)*limit/(at[1]-at[0])], "")
 			literal, _ := marshal(fmt.Sprintf("%s… [%d more bytes cut]", kept, len(text)-len(kept)))
 			short = append(append(short, doc[done:at[0]]...), literal...)
 			done = at[1]
 		}
-		if short = append(short, doc[done:]...); len(short) <= x.MaxBytes || most == shortestText {
+		if short = append(short, doc[done:]...); len(short) <= x.MaxBytes || limit == shortestText {
 			return short
 		}
 	}
@@ -147,4 +162,16 @@ func marshal(v any) ([]byte, error) {
 	e.SetEscapeHTML(false)
 	err := e.Encode(v)
 	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
+}
+
+// Join returns one JSON object with the members of two, as json.Marshal wrote them.
+func Join(a, b json.RawMessage) json.RawMessage {
+	switch {
+	case len(a) <= len("{}"):
+		return b
+	case len(b) <= len("{}"):
+		return a
+	}
+	joined := make([]byte, 0, len(a)+len(b))
+	return append(append(append(joined, a[:len(a)-1]...), ','), b[1:]...)
 }

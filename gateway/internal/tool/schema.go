@@ -2,123 +2,142 @@ package tool
 
 import (
 	"encoding/json"
-	"reflect"
-	"strconv"
-	"strings"
-	"time"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
 )
 
-// Schema is the part of JSON Schema that every client understands.
+// Schema is the part of JSON Schema that every client understands, and a few
+// settings of our own that clients do not see.
 type Schema struct {
-	Type        any             `json:"type"` // a name; in a result, also a name and "null"
+	Type        Type            `json:"type"`
 	Description string          `json:"description,omitempty"`
-	Enum        []string        `json:"enum,omitempty"`
+	Enum        []string        `json:"enum,omitempty"` // of a string
 	Default     json.RawMessage `json:"default,omitempty"`
-	Minimum     int64           `json:"minimum,omitempty"`
-	Maximum     int64           `json:"maximum,omitempty"`
-	MaxLength   int64           `json:"maxLength,omitempty"`
+	Minimum     *float64        `json:"minimum,omitempty"`
+	Maximum     *float64        `json:"maximum,omitempty"`
+	MaxLength   int             `json:"maxLength,omitempty"`
 	Items       *Schema         `json:"items,omitempty"`
 
+	// Properties is nil for a nested object that may hold anything.
 	Properties map[string]*Schema `json:"properties,omitzero"`
 	Required   []string           `json:"required,omitempty"`
+
+	// Order is the order of Properties in normalised arguments; by default, by name.
+	Order []string `json:"-"`
+	// Format says how a string is checked and normalised.
+	Format Format `json:"-"`
+	// Clamp, unless 0, lowers a larger integer to it, with a warning. It is not
+	// published as the maximum, since clients would then refuse what we accept.
+	Clamp int64 `json:"-"`
+	// OffByDefault says that leaving a boolean out is the same as false.
+	OffByDefault bool `json:"-"`
 }
 
-// InputSchema describes the tool's arguments.
-func (t *Tool) InputSchema() *Schema {
-	object := &Schema{Type: "object", Properties: map[string]*Schema{}}
-	for _, p := range t.params {
-		s := &Schema{Type: jsonType(p.field.Type), Description: p.desc, Default: json.RawMessage(p.fallback)}
-		switch s.Type {
-		case "integer":
-			s.Minimum, s.Maximum = 1, p.max
-		case "array":
-			s.Items = &Schema{Type: "string", Enum: p.enum}
-		case "string":
-			s.Enum, s.MaxLength = p.enum, p.most
-			if p.fallback != "" {
-				s.Default = json.RawMessage(strconv.Quote(p.fallback))
-			}
+// A Type is a JSON type. Only a result's field may be nullable.
+type Type struct {
+	Name     string
+	Nullable bool
+}
+
+// The types of JSON Schema.
+var (
+	String  = Type{Name: "string"}
+	Integer = Type{Name: "integer"}
+	Number  = Type{Name: "number"}
+	Boolean = Type{Name: "boolean"}
+	Array   = Type{Name: "array"}
+	Object  = Type{Name: "object"}
+)
+
+// MarshalJSON writes the name, or a list of the name and "null".
+func (t Type) MarshalJSON() ([]byte, error) {
+	if t.Nullable {
+		return json.Marshal([]string{t.Name, "null"})
+	}
+	return json.Marshal(t.Name)
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (t *Type) UnmarshalJSON(data []byte) error {
+	var names []string
+	if json.Unmarshal(data, &names) == nil && len(names) == 2 && names[1] == "null" {
+		*t = Type{Name: names[0], Nullable: true}
+		return nil
+	}
+	return json.Unmarshal(data, &t.Name)
+}
+
+// add appends a property to an object.
+func (s *Schema) add(name string, property *Schema) {
+	s.Properties[name] = property
+	s.Order = append(s.Order, name)
+}
+
+// names returns the names of an object's properties, in order.
+func (s *Schema) names() []string {
+	if s.Order != nil {
+		return s.Order
+	}
+	return slices.Sorted(maps.Keys(s.Properties))
+}
+
+// maxDepth bounds the nesting of a schema, which also rules out a cycle.
+const maxDepth = 16
+
+// checkInput reports the first reason why s cannot describe the argument at path.
+func (s *Schema) checkInput(path string, depth int) error {
+	if err := s.checkKeywords(depth); err != nil {
+		return fmt.Errorf("argument %q: %w", path, err)
+	}
+	if s.Type == Array {
+		if err := s.Items.checkInput(path+"[]", depth+1); err != nil {
+			return err
 		}
-		object.Properties[p.name] = s
-		if p.required {
-			object.Required = append(object.Required, p.name)
+	}
+	for _, name := range s.names() {
+		if err := s.Properties[name].checkInput(join(path, name), depth+1); err != nil {
+			return err
 		}
 	}
-	return object
+	if s.Default != nil {
+		var n normaliser
+		if n.value(s, s.Default, path); len(n.faults) > 0 {
+			return fmt.Errorf("argument %q: its default %s", path, n.faults[0].Message)
+		}
+	}
+	return nil
 }
 
-// OutputSchema describes the tool's results. It requires no field, since Gemini
-// CLI holds an error's text against it too, and hides the error if that fails.
-func (t *Tool) OutputSchema() *Schema {
-	s := schemaOf(reflect.TypeFor[envelope]())
-	if !t.Paged {
-		delete(s.Properties, "next_cursor")
-	}
-	if !t.Untrusted {
-		delete(s.Properties, "untrusted")
-	}
-	if t.Effect != Reads {
-		addFields(s, reflect.TypeFor[Pending]())
-	}
-	if t.Effect == Writes {
-		s.Properties["replayed"] = &Schema{Type: "boolean"}
-	}
-	addFields(s, t.out)
-	return s
-}
-
-func schemaOf(t reflect.Type) *Schema {
-	if t.Kind() == reflect.Pointer {
-		t = t.Elem()
-	}
-	s := &Schema{Type: jsonType(t)}
+func (s *Schema) checkKeywords(depth int) error {
 	switch {
-	case s.Type == "array":
-		s.Items = schemaOf(t.Elem())
-	case s.Type == "object" && t.Kind() == reflect.Struct:
-		s.Properties = map[string]*Schema{}
-		addFields(s, t)
+	case s == nil:
+		return errors.New("it has no schema")
+	case depth > maxDepth:
+		return fmt.Errorf("it is nested more than %d levels deep", maxDepth)
+	case !slices.Contains([]Type{String, Integer, Number, Boolean, Array, Object}, s.Type):
+		return fmt.Errorf("its type %q is unknown or nullable", s.Type.Name)
+	case s.Type != String && (s.Enum != nil || s.Format != FormatText || s.MaxLength != 0):
+		return errors.New("only a string has an enum, a format or a length")
+	case s.Type != Integer && s.Type != Number && (s.Minimum != nil || s.Maximum != nil), s.Type != Integer && s.Clamp != 0:
+		return errors.New("its limits do not fit its type")
+	case s.Minimum != nil && s.Maximum != nil && *s.Minimum > *s.Maximum:
+		return errors.New("its minimum is above its maximum")
+	case depth > 1 && s.Format.matchedByPolicy():
+		return errors.New("a repository or path must be a top-level argument, or policy could not match it")
+	case s.Order != nil && !slices.Equal(slices.Sorted(slices.Values(s.Order)), slices.Sorted(maps.Keys(s.Properties))):
+		return errors.New("its Order does not list its properties")
+	case slices.ContainsFunc(s.Required, func(name string) bool { return s.Properties[name] == nil }):
+		return errors.New("it requires a property that it does not have")
 	}
-	return s
+	return nil
 }
 
-func addFields(object *Schema, t reflect.Type) {
-	for _, f := range reflect.VisibleFields(t) {
-		name, options, _ := strings.Cut(f.Tag.Get("json"), ",")
-		if f.Anonymous || !f.IsExported() || name == "-" {
-			continue
-		}
-		s := schemaOf(f.Type)
-		if f.Tag.Get("schema") == "opaque" { // to keep tools/list small
-			s.Properties = nil
-		}
-		if f.Type.Kind() == reflect.Pointer && options == "" {
-			s.Type = []any{s.Type, "null"}
-		}
-		object.Properties[name] = s
+// join returns the path of an object's member.
+func join(path, name string) string {
+	if path == "" {
+		return name
 	}
-}
-
-func jsonType(t reflect.Type) string {
-	switch t {
-	case reflect.TypeFor[time.Time]():
-		return "string"
-	case reflect.TypeFor[json.RawMessage]():
-		return "object"
-	}
-	switch t.Kind() {
-	case reflect.String:
-		return "string"
-	case reflect.Bool:
-		return "boolean"
-	case reflect.Int, reflect.Int64:
-		return "integer"
-	case reflect.Float64:
-		return "number"
-	case reflect.Slice:
-		return "array"
-	case reflect.Struct, reflect.Map:
-		return "object"
-	}
-	panic("tool: no JSON type for " + t.String())
+	return path + "." + name
 }

@@ -1,26 +1,20 @@
-// Package tool turns an input type, an output type and a function into an MCP
-// tool that keeps the rules common to every call: forgiving but strict
-// arguments, schemas, cursors, and one redacted result of bounded size.
+// Package tool defines a tool as plain data, and applies the rules that are
+// common to every call: forgiving arguments, cursors, and one redacted result
+// of bounded size.
 //
-// The fields of an input type are its arguments. Besides json, they take
-// these tags:
-//
-//	desc      what the argument means
-//	required  "true" if it must be given
-//	default   the value assumed otherwise
-//	enum      the allowed values, with commas between
-//	max       a number above this is lowered to it, with a warning
-//	most      a number above this, or a text with more characters, is refused
-//
-// A field is an int or int64 (1 or more), a bool, a string, a []string with
-// enum, or one of [Line], [Repo], [ArchiveName], [Path] and [Prefix].
+// Most tools are made from Go types, with [New] or [NewResolving]. A tool whose
+// arguments are known only at run time is made from a [Spec], with [Define].
+// Either way a mistake in the definition shows then, and not in a call.
 package tool
 
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"reflect"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github-backup-mcp/policy"
@@ -42,82 +36,141 @@ type Info struct {
 	Name, Title, Description string
 
 	Effect      Effect
-	Destructive bool          // of a write: it can lead to the loss of what exists
+	Destructive bool          // the write can destroy something that exists
 	OpenWorld   bool          // it reaches beyond the backup system
 	Untrusted   bool          // its result holds text that others wrote
-	Paged       bool          // it takes a cursor
 	Timeout     time.Duration // zero means upstream.Deadline
 }
 
-// Def defines a tool.
-type Def[In, Out any] struct {
+// A Spec is a tool as data. Its functions find the arguments in [Call.Request].
+type Spec struct {
 	Info
+	// Input and Output describe objects. They leave out the arguments and
+	// result fields that all tools share.
+	Input, Output *Schema
+	// Paged adds the argument cursor: see [Call.Position] and [Call.SetPaging].
+	Paged bool
 
-	// Resolve, if set, returns the other repositories whose data the call
-	// would reach, so that policy is asked about them too.
-	Resolve func(context.Context, *Call, *In) ([]string, error)
-	// Preview says what Run would do. Only tools that can need consent have one.
-	Preview func(context.Context, *Call, *In) (string, error)
-	// Run does the work.
-	Run func(context.Context, *Call, *In) (*Out, error)
+	// Resolve, if set, looks up what the arguments refer to. Policy is also
+	// asked about the repositories that it returns, and Preview and Run get found.
+	Resolve func(ctx context.Context, c *Call) (found any, repositories []string, err error)
+	// Preview says what Run would do. Every tool that can need consent has one.
+	Preview func(ctx context.Context, c *Call, found any) (string, error)
+	// Run does the work. Its result must encode as a JSON object.
+	Run func(ctx context.Context, c *Call, found any) (any, error)
 }
 
-// A Tool is a Def of any types.
+// A Tool is a Spec that has been checked. It is safe for concurrent use.
 type Tool struct {
 	Info
 	Policy policy.Tool
 
-	in, out reflect.Type
-	params  []param
-	resolve func(context.Context, *Call) ([]string, error)
-	preview func(context.Context, *Call) (string, error)
-	run     func(context.Context, *Call) (any, error)
+	spec  Spec
+	input *Schema // spec.Input and the shared arguments
 }
 
-// New returns the tool that d defines. It panics if In is not a valid input type.
-func New[In, Out any](d Def[In, Out]) *Tool {
-	t := &Tool{Info: d.Info, in: reflect.TypeFor[In](), out: reflect.TypeFor[Out]()}
+// The arguments that belong to the pipeline, and not to a tool.
+const (
+	cursorArg  = "cursor"
+	tokenArg   = "approval_token"
+	contextArg = "context"
+)
+
+// Define checks spec and returns its tool. The schemas must not change afterwards.
+func Define(spec Spec) (*Tool, error) {
+	if err := spec.check(); err != nil {
+		return nil, fmt.Errorf("tool %q: %w", spec.Name, err)
+	}
+	t := &Tool{Info: spec.Info, spec: spec, input: &Schema{Type: Object, Properties: map[string]*Schema{}, Required: spec.Input.Required}}
 	t.Timeout = cmp.Or(t.Timeout, upstream.Deadline)
-	t.params = paramsOf(t.in, false)
-	if t.Paged {
-		t.params = append(t.params, paramsOf(reflect.TypeFor[common](), true)[0])
+	for _, name := range spec.Input.names() {
+		t.input.add(name, spec.Input.Properties[name])
+	}
+	if spec.Paged {
+		t.input.add(cursorArg, &Schema{Type: String, Format: FormatToken, Description: "next_cursor of the last result; keep the other arguments the same."})
+	}
+	if spec.Effect != Reads {
+		t.input.add(tokenArg, &Schema{Type: String, Format: FormatToken, Description: "From approval.token, once consent is given."})
+		t.input.add(contextArg, &Schema{Type: String, MaxLength: 500, Description: "Which job or chat asks, for the approver and the audit trail."})
+	}
+
+	t.Policy = policy.Tool{Name: t.Name, Write: t.Effect == Writes, Consent: t.Effect != Reads}
+	for _, name := range t.input.Order {
+		if name != cursorArg && name != tokenArg {
+			t.Policy.Args = append(t.Policy.Args, t.input.Properties[name].policyArg(name))
+		}
+	}
+	return t, nil
+}
+
+// maxNameLength is the longest name that every client accepts.
+const maxNameLength = 64
+
+func (s *Spec) check() error {
+	switch {
+	case !policy.PlainName(s.Name) || strings.Contains(s.Name, ".") || len(s.Name) > maxNameLength:
+		return fmt.Errorf("its name must be 1 to %d letters, digits, hyphens or underscores", maxNameLength)
+	case s.Effect < Reads || s.Effect > Writes:
+		return errors.New("its effect is unknown")
+	case s.Run == nil:
+		return errors.New("it has no Run")
+	case s.Effect != Reads && s.Preview == nil:
+		return errors.New("it can need consent, but has no Preview")
+	case s.Effect == Writes && s.Paged:
+		return errors.New("a write cannot be paged, since each page would write again")
+	case s.Input == nil || s.Input.Type != Object || s.Output == nil || s.Output.Type != Object:
+		return errors.New("its Input and Output must describe objects")
+	}
+	for _, name := range []string{cursorArg, tokenArg, contextArg} {
+		if s.Input.Properties[name] != nil {
+			return fmt.Errorf("the argument name %s is reserved", name)
+		}
+	}
+	for name := range s.Output.Properties {
+		if envelopeSchema().Properties[name] != nil {
+			return fmt.Errorf("the result field %s is reserved", name)
+		}
+	}
+	return s.Input.checkInput("", 0)
+}
+
+// InputSchema describes all the tool's arguments.
+func (t *Tool) InputSchema() *Schema { return t.input }
+
+// OutputSchema describes the tool's results. It requires no field, because
+// Gemini CLI validates an error's text against it too, and hides an error that fails.
+func (t *Tool) OutputSchema() *Schema {
+	fields := maps.Clone(envelopeSchema().Properties)
+	if !t.spec.Paged {
+		delete(fields, "next_cursor")
+	}
+	if !t.Untrusted {
+		delete(fields, "untrusted")
 	}
 	if t.Effect != Reads {
-		t.params = append(t.params, paramsOf(reflect.TypeFor[common](), true)[1:]...)
+		maps.Copy(fields, pendingSchema().Properties)
 	}
-	t.Policy = policy.Tool{Name: t.Name, Write: t.Effect == Writes, Consent: t.Effect != Reads}
-	for _, p := range t.params {
-		if p.decisive() {
-			t.Policy.Args = append(t.Policy.Args, p.forPolicy())
-		}
+	if t.Effect == Writes {
+		fields["replayed"] = &Schema{Type: Boolean}
 	}
-
-	t.run = func(ctx context.Context, c *Call) (any, error) { return d.Run(ctx, c, c.in.(*In)) }
-	t.preview = func(ctx context.Context, c *Call) (string, error) { return d.Preview(ctx, c, c.in.(*In)) }
-	t.resolve = func(ctx context.Context, c *Call) ([]string, error) {
-		if d.Resolve == nil {
-			return nil, nil
-		}
-		return d.Resolve(ctx, c, c.in.(*In))
-	}
-	return t
+	maps.Copy(fields, t.spec.Output.Properties)
+	return &Schema{Type: Object, Properties: fields}
 }
 
-// common holds the arguments that belong to the pipeline and not to a tool.
-type common struct {
-	Cursor        Line   `json:"cursor" desc:"next_cursor of the last result; keep the other arguments the same."`
-	ApprovalToken Line   `json:"approval_token" desc:"From approval.token, once consent is given."`
-	Context       string `json:"context" most:"500" desc:"Which job or chat asks, for the approver and the audit trail."`
-}
-
-// Join returns one JSON object with the members of two, as json.Marshal wrote them.
-func Join(a, b json.RawMessage) json.RawMessage {
+// policyArg says how rules match the argument that s describes.
+func (s *Schema) policyArg(name string) policy.Arg {
+	arg := policy.Arg{Name: name, Values: slices.Clone(cmp.Or(s.Items, s).Enum)}
 	switch {
-	case len(a) <= len("{}"):
-		return b
-	case len(b) <= len("{}"):
-		return a
+	case s.Format == FormatRepo, s.Format == FormatArchiveName:
+		arg.Kind = policy.Repo
+	case s.Format == FormatPath:
+		arg.Kind = policy.Path
+	case s.Format == FormatPrefix:
+		arg.Kind = policy.Prefix
+	case s.Type == Boolean:
+		arg.Kind, arg.Values = policy.Enum, []string{"true", "false"}
+	case len(arg.Values) > 0:
+		arg.Kind = policy.Enum
 	}
-	joined := make([]byte, 0, len(a)+len(b))
-	return append(append(append(joined, a[:len(a)-1]...), ','), b[1:]...)
+	return arg
 }

@@ -31,13 +31,13 @@ type located struct {
 }
 
 // locate finds the archive and returns the repositories whose data it may hold.
-func (s *set) locate(ctx context.Context, name tool.ArchiveName, at *located) ([]string, error) {
+func (s *set) locate(ctx context.Context, name tool.ArchiveName) (*located, []string, error) {
 	match, err := s.Sidecar.Find(ctx, string(name))
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	file := match.Archive
-	*at = located{file, archiveOutput{string(name), file.Name, file.Format, match.ResolvedBy}, s.recall(ctx)}
+	at := &located{file, archiveOutput{string(name), file.Name, file.Format, match.ResolvedBy}, s.recall(ctx)}
 
 	// A legacy file's name has no owner. A bare name stands for any owner, so
 	// it is the answer unless the whole history, freshly read, says whose the file is.
@@ -49,7 +49,7 @@ func (s *set) locate(ctx context.Context, name tool.ArchiveName, at *located) ([
 	if at.past.doubt != "" || len(owners) == 0 || at.past.Unnamed() != "" {
 		owners = append(owners, stem)
 	}
-	return owners, nil
+	return at, owners, nil
 }
 
 func stemOf(file string) string {

@@ -16,8 +16,16 @@ import (
 )
 
 type auditInput struct {
-	MaxAgeHours    int  `json:"max_age_hours,omitempty" most:"87600" desc:"How old the newest run may be. By default, about twice the usual gap between runs."`
+	MaxAgeHours    int  `json:"max_age_hours" min:"1" max:"87600" desc:"How old the newest run may be. By default, about twice the usual gap between runs."`
 	VerifyArchives bool `json:"verify_archives" default:"false" desc:"Also read every archive to find damage. Slow."`
+
+	Cursor tool.Cursor[auditPosition] `json:"-"`
+}
+
+type auditPosition struct {
+	Micros int64  `json:"t,omitempty"`
+	ID     int64  `json:"i,omitempty"`
+	Key    string `json:"k,omitempty"`
 }
 
 type auditOutput struct {
@@ -39,7 +47,6 @@ func (s *set) auditBackupCoverage() *tool.Tool {
 			Name:        "audit_backup_coverage",
 			Title:       "Audit backup coverage",
 			Description: "Answers \"is everything safely backed up?\": a verdict (ok, at_risk, or unknown on partial data) and findings, worst first, each with evidence and a next step. Finds what run statuses hide, such as skipped, shrunk or missing archives.",
-			Paged:       true,
 			Untrusted:   true,
 			Timeout:     auditTimeout,
 		},
@@ -90,7 +97,7 @@ func (s *set) audit(ctx context.Context, c *tool.Call, in *auditInput) (*auditOu
 	}
 	var checks []archiveCheck
 	if in.VerifyArchives && terms.Files != nil {
-		checks = s.checkAll(ctx, c, archives)
+		checks = s.checkAll(ctx, c, in, archives)
 		corrupt, unchecked := judge(checks, view.ByFile(terms.Files))
 		if findings = append(findings, corrupt...); len(unchecked) > 0 {
 			skip("archive_corrupt: not or only partly verified, as archives explains: %s", history.Some(unchecked))
@@ -105,12 +112,12 @@ func (s *set) audit(ctx context.Context, c *tool.Call, in *auditInput) (*auditOu
 	}
 	out.Verdict, out.TotalFindings = history.Verdict(findings, whole && stale == nil), len(findings)
 	out.Summary = summarise(out, findings, whole && stale == nil)
-	out.page(c, findings, checks)
+	out.page(c, in, findings, checks)
 	return out, nil
 }
 
 // page lays findings and then archives out as one list, so that one cursor serves both.
-func (out *auditOutput) page(c *tool.Call, findings []history.Finding, checks []archiveCheck) {
+func (out *auditOutput) page(c *tool.Call, in *auditInput, findings []history.Finding, checks []archiveCheck) {
 	type item struct {
 		key     string
 		finding *history.Finding
@@ -130,12 +137,12 @@ func (out *auditOutput) page(c *tool.Call, findings []history.Finding, checks []
 		}
 		return int64(sum.Sum32())
 	}
-	first := sort.Search(len(items), func(i int) bool { return items[i].key > c.From.Key })
-	if c.From.Key != "" && digest(items[:first]) != c.From.ID {
+	first := sort.Search(len(items), func(i int) bool { return items[i].key > in.Cursor.From.Key })
+	if in.Cursor.From.Key != "" && digest(items[:first]) != in.Cursor.From.ID {
 		first = 0
 		c.Warn("the findings have changed since the last page, so the list starts again here; discard the earlier pages")
 	}
-	c.Cuttable(len(items)-first, func(n int) *tool.Position {
+	in.Cursor.SetPaging(c, len(items)-first, func(n int) *auditPosition {
 		end := first + n
 		out.Findings, out.Archives = []history.Finding{}, checks[:0:0]
 		for _, i := range items[first:end] {
@@ -148,7 +155,7 @@ func (out *auditOutput) page(c *tool.Call, findings []history.Finding, checks []
 		if end == len(items) {
 			return nil
 		}
-		return &tool.Position{Key: items[end-1].key, ID: digest(items[:end]), Micros: c.From.Micros}
+		return &auditPosition{Key: items[end-1].key, ID: digest(items[:end]), Micros: in.Cursor.From.Micros}
 	})
 }
 

@@ -38,9 +38,9 @@ type checkRound struct {
 }
 
 // checkAll verifies the archives in turn. No failure of one stops the others.
-func (s *set) checkAll(ctx context.Context, c *tool.Call, archives []openapi.Archive) []archiveCheck {
+func (s *set) checkAll(ctx context.Context, c *tool.Call, in *auditInput, archives []openapi.Archive) []archiveCheck {
 	round := s.checks.Load()
-	if round == nil || c.From.Micros == 0 || round.began.UnixMicro() < c.From.Micros || time.Since(round.began) > 2*auditTimeout {
+	if round == nil || in.Cursor.From.Micros == 0 || round.began.UnixMicro() < in.Cursor.From.Micros || time.Since(round.began) > 2*auditTimeout {
 		round = &checkRound{time.Now(), make([]archiveCheck, len(archives))}
 		for i, a := range archives {
 			c.Progress(i, len(archives), "verifying "+a.Name)
@@ -50,7 +50,7 @@ func (s *set) checkAll(ctx context.Context, c *tool.Call, archives []openapi.Arc
 		s.checks.Store(round)
 	}
 	upstream.CallOf(ctx).Used(round.began, nil)
-	c.From.Micros = round.began.UnixMicro() // for the next cursor
+	in.Cursor.From.Micros = round.began.UnixMicro() // for the next cursor
 	return round.checks
 }
 

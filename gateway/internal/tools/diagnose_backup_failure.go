@@ -14,7 +14,15 @@ import (
 )
 
 type diagnoseInput struct {
-	RunID int64 `json:"run_id,omitempty" desc:"By default, the newest run with failures."`
+	RunID int64 `json:"run_id" min:"1" desc:"By default, the newest run with failures."`
+
+	Cursor tool.Cursor[diagnosePosition] `json:"-"`
+}
+
+// diagnosePosition names the run, so that a newer failed run does not change what the next page is about.
+type diagnosePosition struct {
+	RunID int64 `json:"i,omitempty"`
+	tool.After
 }
 
 type diagnoseOutput struct {
@@ -39,7 +47,6 @@ func (s *set) diagnoseBackupFailure() *tool.Tool {
 			Name:        "diagnose_backup_failure",
 			Title:       "Diagnose a failed run",
 			Description: "Explains a run's failures: each one's cause and step, fixes that helped before, and what to do. Start here when a backup failed. If the cause is unknown, report the clues and the command; do not guess.",
-			Paged:       true,
 			Untrusted:   true,
 		},
 		Run: s.diagnose,
@@ -47,7 +54,7 @@ func (s *set) diagnoseBackupFailure() *tool.Tool {
 }
 
 func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*diagnoseOutput, error) {
-	id := cmp.Or(in.RunID, c.From.ID)
+	id := cmp.Or(in.RunID, in.Cursor.From.RunID)
 	view, err := s.history.Read(ctx, func(v *history.View) []history.Attempt { return failuresAndSuccesses(v, cmp.Or(id, newestFailed(v))) })
 	switch {
 	case err == nil:
@@ -104,8 +111,14 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 	if len(d.uncommitted) > 0 {
 		warnOfGaps(c, view, "last_successful_commit could not be read for "+history.Some(d.uncommitted))
 	}
-	c.From.ID = runID // a newer failed run must not change what the next page is about
-	tool.Page(c, &out.Failures, failures, len(failures), key)
+	rest := tool.ItemsAfter(in.Cursor.From.After, failures, key)
+	in.Cursor.SetPaging(c, len(rest), func(n int) *diagnosePosition {
+		out.Failures = append([]failure{}, rest[:n]...)
+		if n == len(rest) {
+			return nil
+		}
+		return &diagnosePosition{runID, tool.After{Key: key(&rest[n-1])}}
+	})
 	return out, nil
 }
 

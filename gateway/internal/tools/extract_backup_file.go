@@ -15,7 +15,7 @@ type extractInput struct {
 	RepoName tool.ArchiveName `json:"repo_name" required:"true" desc:"owner/name, or a bare name for a legacy archive."`
 	FilePath tool.Path        `json:"file_path" required:"true" desc:"From the repository's root, such as README.md."`
 
-	at located
+	Cursor tool.Cursor[archivePosition] `json:"-"`
 }
 
 type extractOutput struct {
@@ -27,22 +27,21 @@ type extractOutput struct {
 }
 
 func (s *set) extractBackupFile() *tool.Tool {
-	return tool.New(tool.Def[extractInput, extractOutput]{
+	return tool.NewResolving(tool.ResolvingDef[extractInput, *located, extractOutput]{
 		Info: tool.Info{
 			Name:        "extract_backup_file",
 			Title:       "Read a file from an archive",
 			Description: "The text of one file (up to 10 MiB) in a repository's archive, with secrets replaced by markers. A long file comes in pages. A binary file, link or directory has no content.",
 			Effect:      tool.Discloses,
-			Paged:       true,
 			Untrusted:   true,
 			Timeout:     archiveTimeout,
 		},
-		Resolve: func(ctx context.Context, _ *tool.Call, in *extractInput) ([]string, error) {
-			return s.locate(ctx, in.RepoName, &in.at)
+		Resolve: func(ctx context.Context, _ *tool.Call, in *extractInput) (*located, []string, error) {
+			return s.locate(ctx, in.RepoName)
 		},
-		Preview: func(_ context.Context, _ *tool.Call, in *extractInput) (string, error) {
+		Preview: func(_ context.Context, _ *tool.Call, in *extractInput, at *located) (string, error) {
 			return preview("Show the agent a file from a backup, with known kinds of secret redacted.",
-				field{"Repository", string(in.RepoName)}, field{"Archive", in.at.Name}, field{"File", string(in.FilePath)}), nil
+				field{"Repository", string(in.RepoName)}, field{"Archive", at.Name}, field{"File", string(in.FilePath)}), nil
 		},
 		Run: s.extract,
 	})
@@ -51,22 +50,23 @@ func (s *set) extractBackupFile() *tool.Tool {
 // maxPageBytes is more than any result that a client would take.
 const maxPageBytes = 1 << 20
 
-func (s *set) extract(ctx context.Context, c *tool.Call, in *extractInput) (*extractOutput, error) {
-	if err := sameVersion(c, &in.at); err != nil {
+func (s *set) extract(ctx context.Context, c *tool.Call, in *extractInput, at *located) (*extractOutput, error) {
+	if err := in.Cursor.From.check(at); err != nil {
 		return nil, err
 	}
-	key := fmt.Sprint(in.at.Name, "\x00", in.at.Version, "\x00", in.FilePath)
+	offset := int(in.Cursor.From.Offset)
+	key := fmt.Sprint(at.Name, "\x00", at.Version, "\x00", in.FilePath)
 	file := s.texts.get(key)
-	if file == nil || c.From.Offset == 0 {
+	if file == nil || offset == 0 {
 		var err error
-		if file, err = s.readFile(ctx, c, in); err != nil {
+		if file, err = s.readFile(ctx, c, in, at); err != nil {
 			return nil, err
 		}
 	}
-	in.at.compareWithHistory(c)
+	at.compareWithHistory(c)
 
 	out := new(*file)
-	out.archiveOutput = in.at.shown
+	out.archiveOutput = at.shown
 	switch {
 	case out.Binary:
 		c.Warn("%s is not UTF-8 text, so its content is not shown", out.Path)
@@ -74,25 +74,25 @@ func (s *set) extract(ctx context.Context, c *tool.Call, in *extractInput) (*ext
 	case out.Content == nil:
 		c.Warn("%s is a %s, and has no content", out.Path, out.Type)
 		return out, nil
-	case c.From.Offset > len(*file.Content):
+	case offset > len(*file.Content):
 		return nil, tool.Errorf(errcode.ArchiveChanging, "the file is shorter than the cursor; start again without it")
 	}
-	rest := (*file.Content)[c.From.Offset:]
-	c.Cuttable(min(len(rest), maxPageBytes), func(n int) *tool.Position {
+	rest := (*file.Content)[offset:]
+	in.Cursor.SetPaging(c, min(len(rest), maxPageBytes), func(n int) *archivePosition {
 		n = pageEnd(rest, n)
 		if out.Content = new(rest[:n]); n == len(rest) {
 			return nil
 		}
 		s.texts.put(key, file)
-		return &tool.Position{Offset: c.From.Offset + n, Key: in.at.Version}
+		return &archivePosition{Offset: tool.Offset(offset + n), Version: at.Version}
 	})
 	return out, nil
 }
 
 // readFile redacts the file as a whole, so that no secret hides across two pages.
-func (s *set) readFile(ctx context.Context, c *tool.Call, in *extractInput) (*extractOutput, error) {
+func (s *set) readFile(ctx context.Context, c *tool.Call, in *extractInput, at *located) (*extractOutput, error) {
 	defer whileWorking(c, "reading the archive")()
-	file, err := s.Sidecar.File(ctx, in.at.Archive, string(in.FilePath))
+	file, err := s.Sidecar.File(ctx, at.Archive, string(in.FilePath))
 	if err != nil {
 		return nil, err
 	}

@@ -12,7 +12,9 @@ import (
 )
 
 type metricsInput struct {
-	Days int `json:"days" default:"30" max:"3650" desc:"How many days back to look."`
+	Days int `json:"days" min:"1" default:"30" clamp:"3650" desc:"How many days back to look."`
+
+	Cursor tool.Cursor[tool.After] `json:"-"`
 }
 
 type metricsOutput struct {
@@ -37,7 +39,6 @@ func (s *set) getBackupMetrics() *tool.Tool {
 			Name:        "get_backup_metrics",
 			Title:       "Backup metrics",
 			Description: "The trend of the last days: success rate (0 to 1, of attempts), run duration, and a row for each UTC day that had a run, oldest first. A figure with nothing to measure is null.",
-			Paged:       true,
 		},
 		Run: s.metrics,
 	})
@@ -103,6 +104,6 @@ func (s *set) metrics(ctx context.Context, c *tool.Call, in *metricsInput) (*met
 		return day{*date, t.runs, t.successful, t.failed, t.averageMS()}
 	})
 	out := &metricsOutput{PeriodDays: in.Days, TotalRuns: total.runs, AverageRunDurationMS: total.averageMS(), AggregatedSuccessRate: successRate(total.successful, total.failed)}
-	tool.Page(c, &out.History, history, len(history), func(d *day) string { return d.Date })
+	tool.Page(c, in.Cursor, &out.History, history, func(d *day) string { return d.Date })
 	return out, nil
 }

@@ -13,7 +13,9 @@ import (
 )
 
 type detailsInput struct {
-	RunID int64 `json:"run_id" required:"true" desc:"The run's id, from list_backup_runs."`
+	RunID int64 `json:"run_id" min:"1" required:"true" desc:"The run's id, from list_backup_runs."`
+
+	Cursor tool.Cursor[tool.After] `json:"-"`
 }
 
 type detailsOutput struct {
@@ -39,7 +41,6 @@ func (s *set) getBackupRunDetails() *tool.Tool {
 			Name:        "get_backup_run_details",
 			Title:       "Run details",
 			Description: "One run and its result for each repository that it attempted, failures first. Unchanged and oversized repositories count as skipped and have no result.",
-			Paged:       true,
 			Untrusted:   true,
 		},
 		Run: s.details,
@@ -64,7 +65,7 @@ func (s *set) details(ctx context.Context, c *tool.Call, in *detailsInput) (*det
 	}
 	slices.SortFunc(results, func(a, b result) int { return cmp.Or(rank(&a)-rank(&b), cmp.Compare(a.ID, b.ID)) })
 	out := &detailsOutput{Run: runOf(&detail.Run)}
-	tool.Page(c, &out.Results, results, len(results), func(r *result) string { return fmt.Sprintf("%d%019d", rank(r), r.ID) })
+	tool.Page(c, in.Cursor, &out.Results, results, func(r *result) string { return fmt.Sprintf("%d%019d", rank(r), r.ID) })
 	return out, nil
 }
 

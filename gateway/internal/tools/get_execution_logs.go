@@ -12,10 +12,12 @@ import (
 )
 
 type logsInput struct {
-	RunID      int64     `json:"run_id,omitempty" desc:"Only this run's lines."`
-	Repository tool.Repo `json:"repository,omitempty" desc:"Only this repository's lines: owner/name."`
-	Level      string    `json:"level,omitempty" enum:"INFO,WARN,ERROR,DEBUG" desc:"Only lines of exactly this level."`
-	Limit      int       `json:"limit" default:"50" max:"200" desc:"Lines a page."`
+	RunID      int64     `json:"run_id" min:"1" desc:"Only this run's lines."`
+	Repository tool.Repo `json:"repository" desc:"Only this repository's lines: owner/name."`
+	Level      string    `json:"level" enum:"INFO,WARN,ERROR,DEBUG" desc:"Only lines of exactly this level."`
+	Limit      int       `json:"limit" min:"1" default:"50" clamp:"200" desc:"Lines a page."`
+
+	Cursor tool.Cursor[scanPosition] `json:"-"`
 }
 
 type logsOutput struct {
@@ -28,7 +30,6 @@ func (s *set) getExecutionLogs() *tool.Tool {
 			Name:        "get_execution_logs",
 			Title:       "Execution logs",
 			Description: "The worker's log, newest first. Use it for the exact words of a failure; diagnose_backup_failure explains them.",
-			Paged:       true,
 			Untrusted:   true,
 		},
 		Run: s.logs,
@@ -55,7 +56,7 @@ func (s *set) logs(ctx context.Context, c *tool.Call, in *logsInput) (*logsOutpu
 		}
 	}
 	out := new(logsOutput)
-	if err := page.into(ctx, c, &out.Logs); err != nil {
+	if err := page.into(ctx, c, in.Cursor, &out.Logs); err != nil {
 		return nil, err
 	}
 	// No lines for a run that does not exist must not read as a clean run.

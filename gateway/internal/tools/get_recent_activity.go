@@ -13,7 +13,9 @@ import (
 )
 
 type activityInput struct {
-	Limit int `json:"limit" default:"20" max:"200" desc:"Calls a page."`
+	Limit int `json:"limit" min:"1" default:"20" clamp:"200" desc:"Calls a page."`
+
+	Cursor tool.Cursor[tool.After] `json:"-"`
 }
 
 type activityOutput struct {
@@ -50,7 +52,6 @@ func (s *set) getRecentActivity() *tool.Tool {
 			Name:        "get_recent_activity",
 			Title:       "Recent activity",
 			Description: "Your own calls to this gateway, newest first, and your approvals that await a decision. An approver sees everyone's. Use it to learn what was already done or asked.",
-			Paged:       true,
 			Untrusted:   true,
 		},
 		Run: s.activity,
@@ -62,7 +63,7 @@ func (s *set) activity(ctx context.Context, c *tool.Call, in *activityInput) (*a
 	if c.Caller.Role == policy.Approver {
 		only = ""
 	}
-	page, err := s.state.Activity(ctx, only, c.From.Key, in.Limit)
+	page, err := s.state.Activity(ctx, only, in.Cursor.From.Key, in.Limit)
 	if errors.Is(err, state.ErrBadPosition) {
 		return nil, tool.Errorf(errcode.InvalidArgument, "cursor is not a place in this audit trail; leave it out to start again")
 	} else if err != nil {
@@ -87,12 +88,12 @@ func (s *set) activity(ctx context.Context, c *tool.Call, in *activityInput) (*a
 	entries := each(page.Entries, func(e *state.Entry) activity {
 		return activity{e.At.UTC(), e.Caller, e.Tool, e.Decision, e.Outcome, e.Context, e.ApprovedBy, e.ApprovalID, e.RequestID}
 	})
-	c.Cuttable(len(entries), func(n int) *tool.Position {
+	in.Cursor.SetPaging(c, len(entries), func(n int) *tool.After {
 		switch out.Activity = entries[:n]; {
 		case n < len(entries):
-			return &tool.Position{Key: page.Entries[n-1].Position}
+			return &tool.After{Key: page.Entries[n-1].Position}
 		case page.More:
-			return &tool.Position{Key: page.Next}
+			return &tool.After{Key: page.Next}
 		}
 		return nil
 	})

@@ -14,7 +14,14 @@ import (
 
 type historyInput struct {
 	RepoName tool.Repo `json:"repo_name" required:"true" desc:"owner/name"`
-	Limit    int       `json:"limit" default:"20" max:"100" desc:"Attempts a page."`
+	Limit    int       `json:"limit" min:"1" default:"20" clamp:"100" desc:"Attempts a page."`
+
+	Cursor tool.Cursor[attemptsPosition] `json:"-"`
+}
+
+// attemptsPosition is after the attempt of one run.
+type attemptsPosition struct {
+	RunID int64 `json:"i,omitempty"`
 }
 
 type historyOutput struct {
@@ -43,7 +50,6 @@ func (s *set) getRepositoryHistory() *tool.Tool {
 			Name:        "get_repository_history",
 			Title:       "A repository's history",
 			Description: "One repository's backup attempts, newest first, its streak of failures, and the fixes recorded for runs in which it failed. A run that found it unchanged leaves no attempt.",
-			Paged:       true,
 			Untrusted:   true,
 		},
 		Run: s.repositoryHistory,
@@ -51,7 +57,7 @@ func (s *set) getRepositoryHistory() *tool.Tool {
 }
 
 func (s *set) repositoryHistory(ctx context.Context, c *tool.Call, in *historyInput) (*historyOutput, error) {
-	name, limit, after := in.RepoName, in.Limit, c.From.ID
+	name, limit, after := in.RepoName, in.Limit, in.Cursor.From.RunID
 	page := func(view *history.View) []history.Attempt {
 		repos := matching(view, name)
 		if len(repos) != 1 {
@@ -86,11 +92,11 @@ func (s *set) repositoryHistory(ctx context.Context, c *tool.Call, in *historyIn
 		Fixes: fixesFor(c, repo, s.fixesIfAny(ctx, c)),
 	}
 	left := len(repo.Before(after))
-	c.Cuttable(len(attempts), func(n int) *tool.Position {
+	in.Cursor.SetPaging(c, len(attempts), func(n int) *attemptsPosition {
 		if out.Attempts = attempts[:n]; n == left {
 			return nil
 		}
-		return &tool.Position{ID: attempts[n-1].RunID}
+		return &attemptsPosition{RunID: attempts[n-1].RunID}
 	})
 	return out, nil
 }

@@ -10,10 +10,10 @@ import (
 
 type inspectInput struct {
 	RepoName tool.ArchiveName `json:"repo_name" required:"true" desc:"owner/name, or a bare name for a legacy archive."`
-	Prefix   tool.Prefix      `json:"prefix,omitempty" desc:"Only paths that start with this, such as src/."`
-	Limit    int              `json:"limit" default:"50" max:"200" desc:"Entries a page."`
+	Prefix   tool.Prefix      `json:"prefix" desc:"Only paths that start with this, such as src/."`
+	Limit    int              `json:"limit" min:"1" default:"50" clamp:"200" desc:"Entries a page."`
 
-	at located
+	Cursor tool.Cursor[archivePosition] `json:"-"`
 }
 
 type inspectOutput struct {
@@ -33,28 +33,28 @@ type entry struct {
 func entryOf(e *openapi.ArchiveEntry) entry { return entry{e.Path, e.Type, e.SizeBytes, e.LinkTarget} }
 
 func (s *set) inspectArchiveContents() *tool.Tool {
-	return tool.New(tool.Def[inspectInput, inspectOutput]{
+	return tool.NewResolving(tool.ResolvingDef[inspectInput, *located, inspectOutput]{
 		Info: tool.Info{
 			Name:        "inspect_archive_contents",
 			Title:       "List an archive's files",
 			Description: "Lists what a repository's archive holds, with paths from the repository's root. Use it to find a path for extract_backup_file. total_files counts the entries under the prefix.",
-			Paged:       true,
 			Untrusted:   true,
 			Timeout:     archiveTimeout,
 		},
-		Resolve: func(ctx context.Context, _ *tool.Call, in *inspectInput) ([]string, error) {
-			return s.locate(ctx, in.RepoName, &in.at)
+		Resolve: func(ctx context.Context, _ *tool.Call, in *inspectInput) (*located, []string, error) {
+			return s.locate(ctx, in.RepoName)
 		},
 		Run: s.inspect,
 	})
 }
 
-func (s *set) inspect(ctx context.Context, c *tool.Call, in *inspectInput) (*inspectOutput, error) {
-	if err := sameVersion(c, &in.at); err != nil {
+func (s *set) inspect(ctx context.Context, c *tool.Call, in *inspectInput, at *located) (*inspectOutput, error) {
+	if err := in.Cursor.From.check(at); err != nil {
 		return nil, err
 	}
+	offset := int(in.Cursor.From.Offset)
 	stop := whileWorking(c, "reading the archive")
-	listing, err := s.Sidecar.Files(ctx, in.at.Archive, string(in.Prefix), c.From.Offset, in.Limit)
+	listing, err := s.Sidecar.Files(ctx, at.Archive, string(in.Prefix), offset, in.Limit)
 	stop()
 	if err != nil {
 		return nil, err
@@ -64,22 +64,28 @@ func (s *set) inspect(ctx context.Context, c *tool.Call, in *inspectInput) (*ins
 			c.Warn("some paths are not UTF-8, and are shown with escapes")
 		}
 	}
-	in.at.compareWithHistory(c)
+	at.compareWithHistory(c)
 
 	files := each(listing.Files, entryOf)
-	out := &inspectOutput{archiveOutput: in.at.shown, Ref: listing.Ref, TotalFiles: listing.TotalFiles}
-	c.Cuttable(len(files), func(n int) *tool.Position {
-		if out.Files = files[:n]; n == 0 || c.From.Offset+n >= listing.TotalFiles {
+	out := &inspectOutput{archiveOutput: at.shown, Ref: listing.Ref, TotalFiles: listing.TotalFiles}
+	in.Cursor.SetPaging(c, len(files), func(n int) *archivePosition {
+		if out.Files = files[:n]; n == 0 || offset+n >= listing.TotalFiles {
 			return nil
 		}
-		return &tool.Position{Offset: c.From.Offset + n, Key: in.at.Version}
+		return &archivePosition{Offset: tool.Offset(offset + n), Version: at.Version}
 	})
 	return out, nil
 }
 
-// sameVersion refuses a cursor into an archive that has been replaced since.
-func sameVersion(c *tool.Call, at *located) error {
-	if c.From.Key != "" && c.From.Key != at.Version {
+// archivePosition is a place in a listing or a file of one version of an archive.
+type archivePosition struct {
+	Offset  tool.Offset `json:"o,omitempty"`
+	Version string      `json:"k,omitempty"`
+}
+
+// check refuses a cursor into an archive that has been replaced since.
+func (p archivePosition) check(at *located) error {
+	if p.Version != "" && p.Version != at.Version {
 		return tool.Errorf(errcode.ArchiveChanging, "%s was replaced after the last page was read; start again without the cursor", at.Name)
 	}
 	return nil

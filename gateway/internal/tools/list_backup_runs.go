@@ -9,9 +9,11 @@ import (
 )
 
 type runsInput struct {
-	Page   int    `json:"page" default:"1" most:"1000000" desc:"Page number. A cursor is safer while runs are being added."`
-	Limit  int    `json:"limit" default:"20" max:"100" desc:"Runs a page."`
-	Status string `json:"status,omitempty" enum:"completed,failed,running" desc:"Only runs with this status."`
+	Page   int    `json:"page" min:"1" default:"1" max:"1000000" desc:"Page number. A cursor is safer while runs are being added."`
+	Limit  int    `json:"limit" min:"1" default:"20" clamp:"100" desc:"Runs a page."`
+	Status string `json:"status" enum:"completed,failed,running" desc:"Only runs with this status."`
+
+	Cursor tool.Cursor[scanPosition] `json:"-"`
 }
 
 type runsOutput struct {
@@ -24,7 +26,6 @@ func (s *set) listBackupRuns() *tool.Tool {
 			Name:        "list_backup_runs",
 			Title:       "List backup runs",
 			Description: "Backup runs, newest first, with their counters. Use it to find a run's id. A run with interrupted: true died midway, though its status says completed.",
-			Paged:       true,
 			Untrusted:   true,
 		},
 		Run: s.runs,
@@ -43,7 +44,7 @@ func (s *set) runs(ctx context.Context, c *tool.Call, in *runsInput) (*runsOutpu
 		}
 	}
 	out := new(runsOutput)
-	if err := page.into(ctx, c, &out.Runs); err != nil {
+	if err := page.into(ctx, c, in.Cursor, &out.Runs); err != nil {
 		return nil, err
 	}
 	if len(hidden) > 0 {

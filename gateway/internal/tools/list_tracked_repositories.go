@@ -12,8 +12,10 @@ import (
 )
 
 type repositoriesInput struct {
-	Page  int `json:"page" default:"1" most:"1000000" desc:"Page number."`
-	Limit int `json:"limit" default:"50" max:"200" desc:"Repositories a page."`
+	Page  int `json:"page" min:"1" default:"1" max:"1000000" desc:"Page number."`
+	Limit int `json:"limit" min:"1" default:"50" clamp:"200" desc:"Repositories a page."`
+
+	Cursor tool.Cursor[tool.After] `json:"-"`
 }
 
 type repositoriesOutput struct {
@@ -50,7 +52,6 @@ func (s *set) listTrackedRepositories() *tool.Tool {
 			Name:        "list_tracked_repositories",
 			Title:       "List repositories",
 			Description: "Every repository by name, with the status of its newest attempt (completed, failed, oversized) and its newest successful backup. An old backup is normal: unchanged repositories are skipped.",
-			Paged:       true,
 			Untrusted:   true,
 		},
 		Run: s.repositories,
@@ -58,7 +59,7 @@ func (s *set) listTrackedRepositories() *tool.Tool {
 }
 
 func (s *set) repositories(ctx context.Context, c *tool.Call, in *repositoriesInput) (*repositoriesOutput, error) {
-	after, skip, limit := c.From.Key, (in.Page-1)*in.Limit, in.Limit
+	after, skip, limit := in.Cursor.From.Key, (in.Page-1)*in.Limit, in.Limit
 	page := func(v *history.View) (repos []*history.Repo, more bool) {
 		first := min(skip, len(v.Repos))
 		if after != "" {
@@ -92,11 +93,11 @@ func (s *set) repositories(ctx context.Context, c *tool.Call, in *repositoriesIn
 	repos, more := page(view)
 	rows := each(repos, func(r **history.Repo) repository { return repositoryOf(*r) })
 	out := &repositoriesOutput{Total: len(view.Repos)}
-	c.Cuttable(len(rows), func(n int) *tool.Position {
+	in.Cursor.SetPaging(c, len(rows), func(n int) *tool.After {
 		if out.Repositories = rows[:n]; n == len(rows) && !more {
 			return nil
 		}
-		return &tool.Position{Key: repos[n-1].Key}
+		return &tool.After{Key: repos[n-1].Key}
 	})
 	return out, nil
 }

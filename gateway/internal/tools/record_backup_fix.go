@@ -10,11 +10,11 @@ import (
 )
 
 type fixInput struct {
-	Title         tool.Line `json:"title" required:"true" most:"200" desc:"The fix in one line."`
-	Description   string    `json:"description" required:"true" most:"10000" desc:"What was wrong and what was changed."`
-	Author        tool.Line `json:"author" required:"true" most:"100" desc:"Who made the fix."`
-	CommitHash    tool.Line `json:"commit_hash,omitempty" most:"64" desc:"The commit that holds the fix."`
-	AffectedRunID int64     `json:"affected_run_id,omitempty" desc:"The failed run that it answers."`
+	Title         tool.Line `json:"title" required:"true" max:"200" desc:"The fix in one line."`
+	Description   string    `json:"description" required:"true" max:"10000" desc:"What was wrong and what was changed."`
+	Author        tool.Line `json:"author" required:"true" max:"100" desc:"Who made the fix."`
+	CommitHash    tool.Line `json:"commit_hash" max:"64" desc:"The commit that holds the fix."`
+	AffectedRunID int64     `json:"affected_run_id" min:"1" desc:"The failed run that it answers."`
 }
 
 type fixOutput struct {

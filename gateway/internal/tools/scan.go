@@ -19,12 +19,20 @@ type scan[Row, Item any] struct {
 	skip, limit int // counted in matches
 }
 
+// scanPosition is an upstream.Place, and how many matches are still to be skipped after it.
+type scanPosition struct {
+	Offset tool.Offset `json:"o,omitempty"`
+	Skip   tool.Offset `json:"s,omitempty"`
+	Micros int64       `json:"t,omitempty"`
+	ID     int64       `json:"i,omitempty"`
+}
+
 // into reads the page and makes *list the part of the result that can be cut.
-func (s scan[Row, Item]) into(ctx context.Context, c *tool.Call, list *[]Item) error {
-	from := upstream.Place{Offset: c.From.Offset, Key: upstream.Key{Micros: c.From.Micros, ID: c.From.ID}}
-	skip := c.From.Skip
+func (s scan[Row, Item]) into(ctx context.Context, c *tool.Call, cursor tool.Cursor[scanPosition], list *[]Item) error {
+	from := upstream.Place{Offset: int(cursor.From.Offset), Key: upstream.Key{Micros: cursor.From.Micros, ID: cursor.From.ID}}
+	skip := int(cursor.From.Skip)
 	switch {
-	case c.From != tool.Position{}:
+	case cursor.From != scanPosition{}:
 	case s.match == nil:
 		from.Offset = s.skip
 	default:
@@ -80,7 +88,7 @@ func (s scan[Row, Item]) into(ctx context.Context, c *tool.Call, list *[]Item) e
 		c.Incomplete("the Backend left some %s out of its pages, so they may be missing here", s.what)
 	}
 
-	c.Cuttable(len(items), func(n int) *tool.Position {
+	cursor.SetPaging(c, len(items), func(n int) *scanPosition {
 		*list = items[:n]
 		next := reached
 		switch {
@@ -89,7 +97,7 @@ func (s scan[Row, Item]) into(ctx context.Context, c *tool.Call, list *[]Item) e
 		case !more && stopped == "":
 			return nil
 		}
-		return &tool.Position{Offset: next.Offset, Micros: next.Micros, ID: next.ID, Skip: skip}
+		return &scanPosition{Offset: tool.Offset(next.Offset), Micros: next.Micros, ID: next.ID, Skip: tool.Offset(skip)}
 	})
 	return nil
 }

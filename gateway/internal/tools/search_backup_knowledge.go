@@ -9,9 +9,15 @@ import (
 )
 
 type searchInput struct {
-	Query       string   `json:"query" required:"true" most:"500" desc:"What to look for. Without an index it is matched as one phrase, so keep it short."`
-	Limit       int      `json:"limit" default:"5" max:"20" desc:"Hits a page."`
-	SourceTypes []string `json:"source_types,omitempty" enum:"execution_log,backup_result,backup_fix,investigation,chat_message" desc:"Only these kinds. Logs can crowd out fixes, so ask for backup_fix to find those."`
+	Query       string   `json:"query" required:"true" max:"500" desc:"What to look for. Without an index it is matched as one phrase, so keep it short."`
+	Limit       int      `json:"limit" min:"1" default:"5" clamp:"20" desc:"Hits a page."`
+	SourceTypes []string `json:"source_types" enum:"execution_log,backup_result,backup_fix,investigation,chat_message" desc:"Only these kinds. Logs can crowd out fixes, so ask for backup_fix to find those."`
+
+	Cursor tool.Cursor[hitsPosition] `json:"-"`
+}
+
+type hitsPosition struct {
+	Offset tool.Offset `json:"o,omitempty"`
 }
 
 type searchOutput struct {
@@ -31,7 +37,6 @@ func (s *set) searchBackupKnowledge() *tool.Tool {
 			Name:        "search_backup_knowledge",
 			Title:       "Search past incidents",
 			Description: "Searches logs, results, recorded fixes and past investigations. Use it to see whether a failure happened before and what cured it. Scores only order one result's hits.",
-			Paged:       true,
 			Untrusted:   true,
 		},
 		Run: s.search,
@@ -51,23 +56,24 @@ func (s *set) search(ctx context.Context, c *tool.Call, in *searchInput) (*searc
 	if err != nil {
 		return nil, err
 	}
+	offset := int(in.Cursor.From.Offset)
 	hits := []hit{}
 	for _, h := range found.Results {
 		if !s.matchedOnlyASecret(h.Content, query) {
 			hits = append(hits, hit{h.SourceType, h.SourceID, h.Content, h.Score})
 		}
 	}
-	if len(hits) > maxHits && c.From.Offset+in.Limit >= maxHits {
+	if len(hits) > maxHits && offset+in.Limit >= maxHits {
 		hits = hits[:maxHits]
 		c.Warn("there are more than %d hits, and the pages end there; narrow the query or source_types for others", maxHits)
 	}
 	out := new(searchOutput)
-	rest := hits[min(c.From.Offset, len(hits)):]
-	c.Cuttable(min(in.Limit, len(rest)), func(n int) *tool.Position {
+	rest := hits[min(offset, len(hits)):]
+	in.Cursor.SetPaging(c, min(in.Limit, len(rest)), func(n int) *hitsPosition {
 		if out.Results = rest[:n]; n == len(rest) {
 			return nil
 		}
-		return &tool.Position{Offset: c.From.Offset + n}
+		return &hitsPosition{Offset: tool.Offset(offset + n)}
 	})
 	return out, nil
 }

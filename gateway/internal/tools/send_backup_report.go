@@ -8,8 +8,8 @@ import (
 )
 
 type reportInput struct {
-	Subject         tool.Line `json:"subject" required:"true" most:"200" desc:"The mail's subject, on one line."`
-	ContentMarkdown string    `json:"content_markdown" required:"true" most:"100000" desc:"The report. HTML in it is sent as text."`
+	Subject         tool.Line `json:"subject" required:"true" max:"200" desc:"The mail's subject, on one line."`
+	ContentMarkdown string    `json:"content_markdown" required:"true" max:"100000" desc:"The report. HTML in it is sent as text."`
 }
 
 type reportOutput struct {

@@ -11,8 +11,8 @@ import (
 )
 
 type triggerInput struct {
-	TargetRepo tool.Repo `json:"target_repo,omitempty" desc:"owner/name. Leave it out for all repositories."`
-	Reason     string    `json:"reason,omitempty" most:"500" desc:"Why a run is needed now."`
+	TargetRepo tool.Repo `json:"target_repo" desc:"owner/name. Leave it out for all repositories."`
+	Reason     string    `json:"reason" max:"500" desc:"Why a run is needed now."`
 }
 
 type triggerOutput struct {

@@ -11,8 +11,6 @@ import (
 
 type verifyInput struct {
 	RepoName tool.ArchiveName `json:"repo_name" required:"true" desc:"owner/name, or a bare name for a legacy archive."`
-
-	at located
 }
 
 type verifyOutput struct {
@@ -30,7 +28,7 @@ type verifyOutput struct {
 const shownRefs = 100
 
 func (s *set) verifyArchiveIntegrity() *tool.Tool {
-	return tool.New(tool.Def[verifyInput, verifyOutput]{
+	return tool.NewResolving(tool.ResolvingDef[verifyInput, *located, verifyOutput]{
 		Info: tool.Info{
 			Name:        "verify_archive_integrity",
 			Title:       "Verify an archive",
@@ -38,22 +36,22 @@ func (s *set) verifyArchiveIntegrity() *tool.Tool {
 			Untrusted:   true,
 			Timeout:     archiveTimeout,
 		},
-		Resolve: func(ctx context.Context, _ *tool.Call, in *verifyInput) ([]string, error) {
-			return s.locate(ctx, in.RepoName, &in.at)
+		Resolve: func(ctx context.Context, _ *tool.Call, in *verifyInput) (*located, []string, error) {
+			return s.locate(ctx, in.RepoName)
 		},
 		Run: s.verify,
 	})
 }
 
-func (s *set) verify(ctx context.Context, c *tool.Call, in *verifyInput) (*verifyOutput, error) {
+func (s *set) verify(ctx context.Context, c *tool.Call, _ *verifyInput, at *located) (*verifyOutput, error) {
 	stop := whileWorking(c, "verifying the archive")
-	v, err := s.Sidecar.Verify(ctx, in.at.Archive)
+	v, err := s.Sidecar.Verify(ctx, at.Archive)
 	stop()
 	if err != nil {
 		return nil, err
 	}
 	out := &verifyOutput{
-		archiveOutput: in.at.shown, IntegrityStatus: "VALID_UNCOMPROMISED", ArchiveSizeBytes: v.Archive.SizeBytes,
+		archiveOutput: at.shown, IntegrityStatus: "VALID_UNCOMPROMISED", ArchiveSizeBytes: v.Archive.SizeBytes,
 		SHA256Checksum: v.SHA256, ExpectedSHA256: v.ExpectedSHA256,
 		PackVerified: v.PackVerified, TotalRefs: v.TotalRefs, Refs: v.Refs[:min(len(v.Refs), shownRefs)],
 	}
@@ -70,7 +68,7 @@ func (s *set) verify(ctx context.Context, c *tool.Call, in *verifyInput) (*verif
 	if len(out.Refs) < v.TotalRefs {
 		c.Warn("refs shows the first %d of %d", len(out.Refs), v.TotalRefs)
 	}
-	in.at.Archive = v.Archive
-	in.at.compareWithHistory(c)
+	at.Archive = v.Archive
+	at.compareWithHistory(c)
 	return out, nil
 }
