@@ -23,7 +23,7 @@ func Generate(now time.Time, runs, repos int, seed uint64) *History {
 	}
 	random := rand.New(rand.NewPCG(seed, 0))
 	h := &History{RecordedAt: now}
-	w := newWorker(h)
+	w := newFakeRuns(h)
 	sizes := make([]int64, repos)
 	for i := range sizes {
 		sizes[i] = 10_000 + random.Int64N(20_000_000)

@@ -47,7 +47,7 @@ var sampleRepos = [...]string{
 
 // SampleToken returns the made-up GitHub token that the sample leaks, in a
 // failure's text and in an archived .env file.
-func SampleToken() string { return "ghp_" + hash("token", 0)[:36] }
+func SampleToken() string { return "ghp_" + fakeHash("token", 0)[:36] }
 
 // Sample returns the demo's history: 45 daily runs, mostly healthy, in which
 //
@@ -62,7 +62,7 @@ func SampleToken() string { return "ghp_" + hash("token", 0)[:36] }
 // [WriteArchives], or else a made-up one.
 func Sample(now time.Time, sizes map[string]int64) *History {
 	h := &History{RecordedAt: now}
-	w := newWorker(h)
+	w := newFakeRuns(h)
 	for day := 1; day <= sampleDays; day++ {
 		var attempts []Attempt
 		for i, repo := range sampleRepos {
@@ -86,7 +86,7 @@ func Sample(now time.Time, sizes map[string]int64) *History {
 
 	fix := func(day int64, title, description string) {
 		h.AddFix(h.Runs[day-1].StartedAt.Add(5*time.Hour), openapi.FixRequest{
-			Title: title, Description: description, Author: "ops", CommitHash: hash("fix", day)[:7], AffectedRuns: []int64{day},
+			Title: title, Description: description, Author: "ops", CommitHash: fakeHash("fix", day)[:7], AffectedRuns: []int64{day},
 		})
 	}
 	fix(tokenExpiryDay, "Replace the expired access token",
@@ -102,7 +102,7 @@ func Sample(now time.Time, sizes map[string]int64) *History {
 // needs the attempt even if the repository has not changed.
 func plot(day int, a *Attempt) bool {
 	fail := func(commit, text string) { a.Size, a.Commit, a.Error = 0, commit, text }
-	head := hash(a.Repo, int64(day))
+	head := fakeHash(a.Repo, int64(day))
 	switch {
 	case a.Repo == failingRepo && (day == tokenExpiryDay || day > sampleDays-3):
 		fail("", "Clone billing-service: exit status 128: remote: Invalid username or token.\n"+

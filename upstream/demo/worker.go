@@ -1,183 +1,143 @@
 package demo
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"cmp"
 	"fmt"
+	"os/exec"
 	"path"
-	"strings"
+	"path/filepath"
+	"sync"
 	"time"
-
-	"github-backup-mcp/openapi"
 )
 
-// attemptTime is how long the worker takes over each repository.
-const attemptTime = 2 * time.Second
-
-// Attempt is the worker's try at one changed repository.
-type Attempt struct {
-	Repo string // owner/name
-	Size int64
-	// Commit is the remote head. If it is empty, a success gets a made-up one.
-	Commit string
-	// Error makes the attempt fail. It is the result's text, such as
-	// "Clone api: exit status 128" or "push failed: Push (api): exit status 1".
-	Error string
-	// Oversized makes the attempt count as skipped, with a warning and no result.
-	Oversized bool
+// WorkerOptions configures a [Worker]. The zero value is ready to use.
+type WorkerOptions struct {
+	// Start is what the worker's clock first shows. Zero means an hour ago.
+	Start time.Time
+	// StoreSkew is how far commit dates and file times are ahead of the times in the Backend's rows.
+	StoreSkew time.Duration
+	// SizeLimit is the size in bytes of the largest archive that is committed.
+	// Zero means the real worker's 95 MiB, and then the step grow_past_limit
+	// makes every later run write a file that large.
+	SizeLimit int64
+	// SQLite keeps the saved hashes in app.db in the worker's directory, not in
+	// memory. It needs the sqlite3 program.
+	SQLite bool
 }
 
-// AddRun writes a finished run as the worker would, and returns its id. Those
-// of totalRepos that have no attempt count as skipped.
-func (h *History) AddRun(start time.Time, totalRepos int, attempts ...Attempt) int64 {
-	w := newWorker(h)
-	return w.finish(w.start(start, totalRepos, attempts))
+// Worker stands in for the backup system's worker, and for the repositories on
+// GitHub that it backs up. It writes archives into a real git working tree,
+// pushes them to a real remote, and writes its rows into a [System]. Between
+// steps, other programs may change the folder, the store, the remote and app.db.
+//
+// It has its own clock, which only runs and [Worker.Advance] move. A run takes
+// three seconds, and two more for each repository that it tries.
+//
+// A Worker is safe for concurrent use.
+type Worker struct {
+	dir    string
+	system *System
+	opts   WorkerOptions
+
+	mu          sync.Mutex
+	now         time.Time
+	tick        time.Duration // half the time that an attempt takes
+	store       store
+	hashes      savedHashes
+	initialized bool               // whether the store has its first commit
+	sources     map[string]*source // by owner/name
+	commitCount int                // on GitHub, so that no two commits there are the same
+	archives    map[string]Archive // every archive ever written, by blob id
+
+	// The sample has two things that the real worker does not.
+	fileNames   map[string]string // by repository, in place of <name>.tar.gz
+	checksummed map[string]bool   // the repositories whose file has a .sha256 beside it
 }
 
-// StartRun is like AddRun, but leaves the run running after its attempts, as a
-// busy or dead worker would.
-func (h *History) StartRun(start time.Time, totalRepos int, attempts ...Attempt) int64 {
-	return newWorker(h).start(start, totalRepos, attempts).ID
-}
-
-// worker appends runs to a history. It remembers what it would otherwise have
-// to read the whole history for.
-type worker struct {
-	h                               *History
-	now                             time.Time
-	runID, resultID, logID, storeID int64            // the highest ids in use
-	archives                        map[string]int64 // sizes by file name
-	commits                         int
-}
-
-func newWorker(h *History) *worker {
-	w := &worker{h: h, archives: map[string]int64{}}
-	for _, r := range h.Runs {
-		w.runID = max(w.runID, r.ID)
+// NewWorker returns a worker with no repositories. It makes an empty store and
+// an empty remote in dir, which must not have either yet. It needs git.
+func NewWorker(dir string, system *System, o WorkerOptions) (*Worker, error) {
+	if _, err := exec.LookPath("git"); err != nil {
+		return nil, fmt.Errorf("the stand-in worker keeps its backups in a git repository, so install git: %w", err)
 	}
-	for _, r := range h.Results {
-		w.resultID = max(w.resultID, r.ID)
-		w.store(r)
+	dir, err := filepath.Abs(dir)
+	if err != nil {
+		return nil, err
 	}
-	for _, l := range h.Logs {
-		w.logID = max(w.logID, l.ID)
+	if o.Start.IsZero() {
+		o.Start = time.Now().Add(-time.Hour).Truncate(time.Second)
 	}
-	for _, s := range h.Snapshots {
-		w.storeID = max(w.storeID, s.ID)
+	o.SizeLimit = cmp.Or(o.SizeLimit, 95<<20)
+	w := &Worker{
+		dir: dir, system: system, opts: o, now: o.Start, tick: attemptTime / 2,
+		hashes: new(memoryHashes), sources: map[string]*source{}, archives: map[string]Archive{},
 	}
-	return w
+	w.store = w.gitStore()
+	if exists(w.StoreDir()) || exists(w.RemoteDir()) {
+		return nil, fmt.Errorf("%s already has a store or a remote", dir)
+	}
+	if err := initRepository(w.RemoteDir(), "[core]\n\tbare = true\n"); err != nil {
+		return nil, err
+	}
+	if err := w.gitStore().create(w.RemoteDir()); err != nil {
+		return nil, err
+	}
+	if o.SQLite {
+		w.hashes = sqliteHashes{filepath.Join(dir, "app.db")}
+	}
+	if err := w.hashes.save(nil); err != nil {
+		return nil, err
+	}
+	return w, nil
 }
 
-// start returns the new run's row, which is valid until the next start.
-func (w *worker) start(at time.Time, totalRepos int, attempts []Attempt) *openapi.Run {
-	w.runID++
-	w.now = at
-	w.h.Runs = append(w.h.Runs, openapi.Run{ID: w.runID, Status: "running", StartedAt: at, TotalRepos: totalRepos})
-	run := &w.h.Runs[len(w.h.Runs)-1]
-	w.log("info", "", fmt.Sprintf("Starting backup of %d repositories", totalRepos))
-	for _, a := range attempts {
-		w.now = w.now.Add(attemptTime)
-		switch {
-		case a.Oversized:
-			run.Skipped++
-			w.log("warn", a.Repo, "Skipping oversized archive for "+a.Repo)
-		case a.Error != "":
-			run.Failed++
-			w.result("failed", a)
-			w.log("error", a.Repo, errorLine(a.Error))
-		default:
-			run.Successful++
-			if a.Commit == "" {
-				a.Commit = hash(a.Repo, w.runID)
-			}
-			w.result("completed", a)
-			w.log("info", a.Repo, "Backup completed and pushed")
+// Dir returns the worker's directory, which holds the store, the remote and any app.db.
+func (w *Worker) Dir() string { return w.dir }
+
+// StoreDir returns the path of _Repos, the git working tree that has the archives.
+func (w *Worker) StoreDir() string { return filepath.Join(w.dir, "_Repos") }
+
+// RemoteDir returns the path of the bare repository that is the store's origin.
+func (w *Worker) RemoteDir() string { return filepath.Join(w.dir, "origin.git") }
+
+// Now returns the time on the worker's clock.
+func (w *Worker) Now() time.Time {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.now
+}
+
+// Advance moves the worker's clock forward.
+func (w *Worker) Advance(d time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.now = w.now.Add(d)
+}
+
+// SetFiles commits exactly these files to a repository's default branch. It creates the repository if need be.
+func (w *Worker) SetFiles(repo string, files ...File) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if err := checkFiles(files); err != nil {
+		return fmt.Errorf("the files of %s: %w", repo, err)
+	}
+	if w.sources[repo] == nil {
+		if err := w.createEmpty(repo); err != nil {
+			return err
 		}
 	}
-	return run
+	return w.commitFiles(w.sources[repo], files)
 }
 
-func (w *worker) finish(run *openapi.Run) int64 {
-	attempted := run.Successful+run.Failed+run.Skipped > 0
-	w.now = w.now.Add(attemptTime)
-	endRun(run, w.now, "")
-	run.Skipped = run.TotalRepos - run.Successful - run.Failed
-	if run.Failed > 0 {
-		run.Status, run.ErrorMessage = "failed", fmt.Sprintf("%d repos failed", run.Failed)
-	}
-	if attempted {
-		w.log("info", "", fmt.Sprintf("Backup complete: %d success, %d failed, %d skipped in %dms",
-			run.Successful, run.Failed, run.Skipped, run.DurationMs))
-	} else {
-		w.log("info", "", fmt.Sprintf("All %d repos up to date, nothing to clone", run.TotalRepos))
-	}
-	w.snapshot()
-	return run.ID
+func (w *Worker) gitStore() gitStore { return gitStore{w.StoreDir()} }
+
+// storeTime is the time on the clock of the store's host.
+func (w *Worker) storeTime() time.Time { return w.now.Add(w.opts.StoreSkew) }
+
+// fileName returns the name of a repository's archive. It has no owner, so two repositories can share it.
+func (w *Worker) fileName(repo string) string {
+	return cmp.Or(w.fileNames[repo], path.Base(repo)+".tar.gz")
 }
 
-func endRun(run *openapi.Run, at time.Time, message string) {
-	run.Status, run.CompletedAt, run.ErrorMessage = "completed", &at, message
-	run.DurationMs = at.Sub(run.StartedAt).Round(time.Millisecond).Milliseconds()
-}
-
-// errorLine is the log's wording of a result's error.
-func errorLine(text string) string {
-	if strings.HasPrefix(text, "commit failed: ") || strings.HasPrefix(text, "push failed: ") {
-		return strings.ToUpper(text[:1]) + text[1:]
-	}
-	return "Backup failed: " + text
-}
-
-func (w *worker) log(level, repo, message string) {
-	w.logID++
-	w.h.Logs = append(w.h.Logs, openapi.Log{
-		ID: w.logID, RunID: new(w.runID), Level: level, Message: message, Repository: repo, CreatedAt: w.now,
-	})
-}
-
-func (w *worker) result(status string, a Attempt) {
-	w.resultID++
-	r := openapi.Result{
-		ID: w.resultID, RunID: w.runID, RepoFullName: a.Repo, Status: status, CommitHash: a.Commit,
-		ArchiveSizeBytes: a.Size, DurationMs: attemptTime.Milliseconds(), ErrorMessage: a.Error, CreatedAt: w.now,
-	}
-	w.h.Results = append(w.h.Results, r)
-	w.store(r)
-}
-
-// store keeps a successful result's archive. The file's name has no owner, so
-// two repositories of one name overwrite each other.
-func (w *worker) store(r openapi.Result) {
-	if r.Status == "completed" {
-		w.archives[path.Base(r.RepoFullName)+".tar.gz"] = r.ArchiveSizeBytes
-		w.commits++
-	}
-}
-
-func (w *worker) snapshot() {
-	var total, largestSize int64
-	var largest string
-	for name, size := range w.archives {
-		total += size
-		if size > largestSize || size == largestSize && name > largest {
-			largest, largestSize = name, size
-		}
-	}
-	count := len(w.archives)
-	average := total / int64(max(count, 1))
-	w.storeID++
-	w.h.Snapshots = append(w.h.Snapshots, openapi.Snapshot{
-		ID: w.storeID, RunID: new(w.runID), CapturedAt: w.now,
-		HeadCommit: hash("store", w.runID), HeadCommitAt: new(w.now),
-		HeadCommitMessage: fmt.Sprintf("Store archives of run %d", w.runID),
-		TotalCommits:      w.commits, BranchCount: 1, TrackedFiles: count, ArchiveCount: count,
-		TotalArchiveSizeBytes: total, AvgArchiveSizeBytes: average, LargestArchivePath: largest, LargestArchiveSizeBytes: largestSize,
-		TotalBlobSizeBytes: total, AvgBlobSizeBytes: average, LargestBlobPath: largest, LargestBlobSizeBytes: largestSize,
-	})
-}
-
-// hash makes up 40 hex digits, the same for the same arguments.
-func hash(name string, n int64) string {
-	sum := sha256.Sum256(fmt.Append(nil, name, n))
-	return hex.EncodeToString(sum[:20])
-}
+// inStore returns the path of a file in the store's folder.
+func (w *Worker) inStore(name string) string { return filepath.Join(w.StoreDir(), name) }
