@@ -72,7 +72,7 @@ func (s *System) Backend() http.Handler {
 
 // admit counts a request against the rate limit, and answers it if it is over.
 func (b backend) admit(w http.ResponseWriter) bool {
-	used, left := b.window.count(b.opts.Now())
+	used, left := b.rateWindow.count(b.opts.Now())
 	seconds := strconv.Itoa(int(math.Ceil(left.Seconds())))
 	if used > b.opts.RateLimit {
 		refusal := b.fail
@@ -89,14 +89,14 @@ func (b backend) admit(w http.ResponseWriter) bool {
 	return true
 }
 
-// window counts requests in a fixed minute that starts with the first of them.
-type window struct {
+// rateWindow counts requests in a fixed minute that starts with the first of them.
+type rateWindow struct {
 	mu   sync.Mutex
 	ends time.Time
 	used int
 }
 
-func (w *window) count(now time.Time) (used int, left time.Duration) {
+func (w *rateWindow) count(now time.Time) (used int, left time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if !now.Before(w.ends) {
@@ -114,11 +114,11 @@ func (b backend) closeStale() *view {
 	if v.running == nil {
 		return v
 	}
-	id, heard := v.running.ID, v.running.StartedAt
+	id, lastActive := v.running.ID, v.running.StartedAt
 	if logs := v.logs[logFilter{"", true, id}]; len(logs) > 0 {
-		heard = logs[0].CreatedAt
+		lastActive = logs[0].CreatedAt
 	}
-	if now.Sub(heard) < staleAfter {
+	if now.Sub(lastActive) < staleAfter {
 		return v
 	}
 	b.Update(func(h *History) {
@@ -159,7 +159,7 @@ func (b backend) internalReady(r *http.Request) reply {
 	return b.ready(r)
 }
 
-// fail is an error that June words as plain text.
+// fail is an error that the June generation sends as plain text.
 func (b backend) fail(status int, message string) reply {
 	if b.opts.June {
 		return reply{status, message}

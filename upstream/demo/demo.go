@@ -1,9 +1,11 @@
-// Package demo holds stand-ins for the Backend and the Observatory, for the demo
-// command and for tests. They mislead in the same ways as the real services;
-// the documents in package openapi say how.
+// Package demo holds stand-ins for the Backend, the Observatory and the worker,
+// for the demo command and for tests. They mislead in the same ways as the real
+// ones; the documents in package openapi say how.
 //
-// Get a [History] from [Sample], [Generate] or [Load], pass it to [New], and
-// serve [System.Backend] and [System.Observatory].
+// Start with [NewSampleWorker], which gives the demo's data, and serve
+// [System.Backend] and [System.Observatory]. To play a story of your own on a
+// real git store, use [NewWorker]. Where rows alone will do, get a [History]
+// from [Sample], [Generate] or [Load], and pass it to [New].
 package demo
 
 import (
@@ -51,7 +53,7 @@ type System struct {
 	opts                    Options
 	started                 time.Time
 	databaseDown, mailFails atomic.Bool
-	window                  window
+	rateWindow              rateWindow
 	view                    atomic.Pointer[view]
 
 	mu      sync.Mutex
@@ -123,7 +125,7 @@ func (r reply) write(w http.ResponseWriter) {
 	w.Write(data)
 }
 
-// problem is an error as the later generation of both services words it.
+// problem is an error in the form that the later generation of both services gives it.
 type problem struct {
 	Code      string `json:"code"`
 	Message   string `json:"message"`

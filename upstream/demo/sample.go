@@ -22,6 +22,7 @@ const (
 	tokenExpiryDay = 12
 	outageDay      = 19
 	diskFullDay    = 27
+	oversizedDay   = 37
 	shrinkDay      = 38
 )
 
@@ -30,6 +31,7 @@ const (
 	failingRepo   = "acme/billing-service"
 	bareErrorRepo = "globex/mobile-app"
 	healedRepo    = "acme/ml-datasets"
+	outageRepo    = "acme/web-frontend"
 	shrunkRepo    = "acme/design-assets"
 	oversizedRepo = "acme/video-assets"
 	neverRepo     = "globex/partner-portal"
@@ -41,7 +43,7 @@ const (
 // sampleRepos are those that have been backed up at least once.
 var sampleRepos = [...]string{
 	"acme/api-gateway", dotenvRepo, failingRepo, bundleRepo, shrunkRepo, "acme/Design-System", "acme/docs",
-	healedRepo, "acme/terraform-modules", oversizedRepo, "acme/web-frontend",
+	healedRepo, "acme/terraform-modules", oversizedRepo, outageRepo,
 	ownerRepo, "globex/docs", "globex/firmware", bareErrorRepo, "globex/status.page",
 }
 
@@ -49,7 +51,7 @@ var sampleRepos = [...]string{
 // failure's text and in an archived .env file.
 func SampleToken() string { return "ghp_" + fakeHash("token", 0)[:36] }
 
-// Sample returns the demo's history: 45 daily runs, mostly healthy, in which
+// Sample returns a history with no store behind it: 45 daily runs, mostly healthy, in which
 //
 //   - acme/billing-service has failed three times, with a token in git's output;
 //   - globex/mobile-app has just failed, with a bare exit status;
@@ -59,7 +61,7 @@ func SampleToken() string { return "ghp_" + fakeHash("token", 0)[:36] }
 //   - acme/docs and globex/docs share one archive.
 //
 // A repository's newest success has the size given in sizes, as returned by
-// [WriteArchives], or else a made-up one.
+// [WriteArchives], or else a made-up one. For a history with a store, see [NewSampleWorker].
 func Sample(now time.Time, sizes map[string]int64) *History {
 	h := &History{RecordedAt: now}
 	w := newFakeRuns(h)
@@ -67,7 +69,9 @@ func Sample(now time.Time, sizes map[string]int64) *History {
 		var attempts []Attempt
 		for i, repo := range sampleRepos {
 			a := Attempt{Repo: repo, Size: cmp.Or(sizes[repo], int64(i+1)*40_000)}
-			if changed := day == 1 || (day+i)%(2+i%4) == 0; plot(day, &a) || changed {
+			changed := day == 1 || (day+i)%(2+i%4) == 0
+			needed := applyStory(day, &a)
+			if changed || needed {
 				attempts = append(attempts, a)
 			}
 		}
@@ -76,14 +80,28 @@ func Sample(now time.Time, sizes map[string]int64) *History {
 			total++
 			attempts = append(attempts, Attempt{Repo: neverRepo, Error: "Clone partner-portal: exit status 128: " + notFound})
 		}
-		run := w.start(now.Add(-sampleAge-time.Duration(sampleDays-day)*24*time.Hour), total, attempts)
+		run := w.start(sampleRunStart(now, day), total, attempts)
 		if day == diskFullDay {
 			endRun(run, w.now.Add(3*time.Hour), staleMessage)
 		} else {
 			w.finish(run)
 		}
 	}
+	addSampleFixes(h)
+	return h
+}
 
+func sampleRunStart(now time.Time, day int) time.Time {
+	return now.Add(-sampleAge - time.Duration(sampleDays-day)*24*time.Hour)
+}
+
+// authenticationFailed is git's output for the failing repository, which leaks a token.
+func authenticationFailed() string {
+	return "remote: Invalid username or token.\n" +
+		"fatal: Authentication failed for 'https://x-access-token:" + SampleToken() + "@github.com/" + failingRepo + ".git/'"
+}
+
+func addSampleFixes(h *History) {
 	fix := func(day int64, title, description string) {
 		h.AddFix(h.Runs[day-1].StartedAt.Add(5*time.Hour), openapi.FixRequest{
 			Title: title, Description: description, Author: "ops", CommitHash: fakeHash("fix", day)[:7], AffectedRuns: []int64{day},
@@ -95,25 +113,23 @@ func Sample(now time.Time, sizes map[string]int64) *History {
 		"Clones failed with Could not resolve hostname while the only resolver was being restarted.")
 	fix(diskFullDay, "Free disk space on the worker's host",
 		"tar stopped with No space left on device and the worker died. Removed old clone directories and grew the volume.")
-	return h
 }
 
-// plot alters a as the story has it on that day, and reports whether the story
+// applyStory alters a as the story has it on that day, and reports whether the story
 // needs the attempt even if the repository has not changed.
-func plot(day int, a *Attempt) bool {
+func applyStory(day int, a *Attempt) bool {
 	fail := func(commit, text string) { a.Size, a.Commit, a.Error = 0, commit, text }
 	head := fakeHash(a.Repo, int64(day))
 	switch {
 	case a.Repo == failingRepo && (day == tokenExpiryDay || day > sampleDays-3):
-		fail("", "Clone billing-service: exit status 128: remote: Invalid username or token.\n"+
-			"fatal: Authentication failed for 'https://x-access-token:"+SampleToken()+"@github.com/acme/billing-service.git/'")
+		fail("", "Clone billing-service: exit status 128: "+authenticationFailed())
 	case a.Repo == bareErrorRepo && day == sampleDays:
 		fail(head, "Clone mobile-app: exit status 128")
-	case a.Repo == "acme/web-frontend" && day == outageDay:
+	case a.Repo == outageRepo && day == outageDay:
 		fail("", "Clone web-frontend: exit status 128: "+noSuchHost)
 	case a.Repo == healedRepo && day == diskFullDay:
 		fail(head, "Archive ml-datasets: exit status 2: tar: ml-datasets.tar.gz: Cannot write: No space left on device")
-	case a.Repo == oversizedRepo && day > sampleDays-9:
+	case a.Repo == oversizedRepo && day >= oversizedDay:
 		a.Oversized = true
 	case a.Repo == shrunkRepo && day < shrinkDay:
 		a.Size += 48_000_000
@@ -122,7 +138,7 @@ func plot(day int, a *Attempt) bool {
 		// A failure is tried again the next day.
 		return a.Repo == shrunkRepo && day == shrinkDay ||
 			a.Repo == failingRepo && day == tokenExpiryDay+1 ||
-			a.Repo == "acme/web-frontend" && day == outageDay+1 ||
+			a.Repo == outageRepo && day == outageDay+1 ||
 			a.Repo == healedRepo && day == diskFullDay+1
 	}
 	return true

@@ -13,16 +13,20 @@ import (
 )
 
 // gzipWriters are reused because making one costs more than compressing a small archive.
-var gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+var gzipWriters = sync.Pool{New: func() any {
+	z, _ := gzip.NewWriterLevel(nil, gzip.BestSpeed) // fails only for an invalid level
+	return z
+}}
 
 // tarball returns what GNU `tar -czf` makes of a clone of files in the folder top.
 func tarball(top string, files []File, clonedAt time.Time) ([]byte, error) {
-	var plain bytes.Buffer
-	w := tar.NewWriter(&plain)
+	const recordSize = 20 * 512
+	plain := bytes.NewBuffer(make([]byte, 0, recordSize))
+	w := tar.NewWriter(plain)
 	var errs []error
 	add := func(h tar.Header, content string) {
 		h.ModTime, h.Size, h.Format = clonedAt.Truncate(time.Second), int64(len(content)), tar.FormatGNU
-		h.Uid, h.Gid, h.Uname, h.Gname = 1000, 1000, "backup", "backup"
+		h.Uname, h.Gname = "root", "root" // so that whoever unpacks it owns the files, root included
 		errs = append(errs, w.WriteHeader(&h))
 		_, err := io.WriteString(w, content)
 		errs = append(errs, err)
@@ -52,7 +56,7 @@ func tarball(top string, files []File, clonedAt time.Time) ([]byte, error) {
 	if err := errors.Join(append(errs, w.Close())...); err != nil {
 		return nil, err
 	}
-	const recordSize = 20 * 512 // GNU tar fills its last record with zeros
+	// GNU tar fills its last record with zeros.
 	plain.Write(make([]byte, (recordSize-plain.Len()%recordSize)%recordSize))
 	return compress(plain.Bytes())
 }

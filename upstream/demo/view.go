@@ -11,7 +11,7 @@ import (
 )
 
 // view is a history laid out for reading, so that a request costs only as much
-// as its answer. It never changes. Lists are newest first, but for results
+// as its answer. It never changes. Lists are newest first, except results
 // (oldest first) and repos (largest first).
 type view struct {
 	runs       []openapi.Run
@@ -52,7 +52,7 @@ func newView(h *History, o Options) *view {
 	v.indexRuns(h.RunFixes)
 	v.indexResults()
 	v.indexLogs(newestFirst(h.Logs, func(l openapi.Log) time.Time { return l.CreatedAt }))
-	v.addUp()
+	v.computeStats()
 	return v
 }
 
@@ -120,8 +120,8 @@ func (v *view) indexLogs(logs []openapi.Log) {
 	}
 }
 
-// addUp does the dashboard's misleading arithmetic.
-func (v *view) addUp() {
+// computeStats does the dashboard's misleading arithmetic.
+func (v *view) computeStats() {
 	s := &v.stats
 	s.TotalRuns, s.DistinctRepos, s.TotalLogs = len(v.runs), len(v.repos), len(v.logs[logFilter{}])
 	var duration, timed float64

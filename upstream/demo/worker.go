@@ -6,9 +6,12 @@ import (
 	"os/exec"
 	"path"
 	"path/filepath"
+	"strings"
 	"sync"
 	"time"
 )
+
+const defaultTick = attemptTime / 2
 
 // WorkerOptions configures a [Worker]. The zero value is ready to use.
 type WorkerOptions struct {
@@ -69,7 +72,7 @@ func NewWorker(dir string, system *System, o WorkerOptions) (*Worker, error) {
 	}
 	o.SizeLimit = cmp.Or(o.SizeLimit, 95<<20)
 	w := &Worker{
-		dir: dir, system: system, opts: o, now: o.Start, tick: attemptTime / 2,
+		dir: dir, system: system, opts: o, now: o.Start, tick: defaultTick,
 		hashes: new(memoryHashes), sources: map[string]*source{}, archives: map[string]Archive{},
 	}
 	w.store = w.gitStore()
@@ -127,6 +130,32 @@ func (w *Worker) SetFiles(repo string, files ...File) error {
 		}
 	}
 	return w.commitFiles(w.sources[repo], files)
+}
+
+// RunRequested carries out requests from the sidecar's queue, as the documented
+// timer does: it clears the saved hash of each forced repository, named in any
+// letter case, and runs once. The run starts at the given time and takes only
+// milliseconds, so that a caller on the real clock sees no rows from the future.
+func (w *Worker) RunRequested(at time.Time, forced ...string) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	saved, err := w.hashes.load()
+	if err != nil {
+		return err
+	}
+	for repo := range saved {
+		for _, target := range forced {
+			if strings.EqualFold(repo, target) {
+				saved[repo] = ""
+			}
+		}
+	}
+	if err := w.hashes.save(saved); err != nil {
+		return err
+	}
+	w.now, w.tick = at, time.Millisecond
+	defer func() { w.tick = defaultTick }()
+	return w.runOnce(nil)
 }
 
 func (w *Worker) gitStore() gitStore { return gitStore{w.StoreDir()} }
