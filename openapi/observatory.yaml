@@ -56,6 +56,20 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "422": {$ref: "#/components/responses/Invalid"}
 
+  /investigations:
+    get:
+      operationId: listInvestigations
+      summary: List investigations
+      description: It changes nothing and needs the JWT, so the gateway uses it to check its credentials.
+      parameters:
+        - {name: limit, in: query, schema: {type: integer}}
+      responses:
+        "200":
+          description: The token is accepted. The gateway does not read the body.
+          content: {application/json: {schema: {}}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "500": {$ref: "#/components/responses/Failure"}
+
   /search:
     post:
       operationId: search

@@ -2,27 +2,30 @@ package upstream
 
 import (
 	"context"
-	"errors"
 	"net/url"
 	"strconv"
 	"time"
 
 	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream/internal/transport"
 )
 
 // Sidecar is the client of the archive and run-request routes, whether the
 // sidecar or the Backend serves them.
-type Sidecar struct{ s *service }
+type Sidecar struct {
+	client    *transport.Client
+	onBackend bool // there is no SIDECAR_URL, so client is the Backend's
+}
 
-// Absent reports whether err only says that this system goes without a
-// sidecar, which is no fault. One that is set up and lacks its routes is.
+// Absent reports whether err only means that this system has no sidecar, which
+// is not a fault. It is false for a sidecar that is set up but lacks its routes.
 func (c *Sidecar) Absent(err error) bool {
-	return CodeOf(err) == Unsupported && c.s.audience != "sidecar"
+	return CodeOf(err) == Unsupported && c.onBackend
 }
 
 // Archives lists every archive file.
 func (c *Sidecar) Archives(ctx context.Context) ([]openapi.Archive, error) {
-	list, err := readArchive(ctx, c, query[openapi.ArchiveList]{request: request{uri: "/api/archives"}})
+	list, err := readSidecar(ctx, c, get[openapi.ArchiveList]("/api/archives"))
 	if err != nil {
 		return nil, err
 	}
@@ -31,12 +34,12 @@ func (c *Sidecar) Archives(ctx context.Context) ([]openapi.Archive, error) {
 
 // Find returns the file that a repository's name leads to now.
 func (c *Sidecar) Find(ctx context.Context, repo string) (*openapi.ArchiveMatch, error) {
-	return readArchive(ctx, c, query[openapi.ArchiveMatch]{request: request{uri: "/api/archive-lookup?repo=" + url.QueryEscape(repo)}, live: true})
+	return readSidecar(ctx, c, getLive[openapi.ArchiveMatch]("/api/archive-lookup?repo="+url.QueryEscape(repo)))
 }
 
-// Verify reads the whole archive. A disk can rot at any time, so its answer is never reused.
+// Verify reads the whole archive. A file can be damaged at any time, so its answer is never reused.
 func (c *Sidecar) Verify(ctx context.Context, a openapi.Archive) (*openapi.Verification, error) {
-	return readArchive(ctx, c, query[openapi.Verification]{request: within(a, "verify", nil), notBefore: time.Now()})
+	return readSidecar(ctx, c, transport.Query[openapi.Verification]{Request: archiveRequest(a, "verify", nil), NotBefore: time.Now()})
 }
 
 // Files lists part of the archive, if the file is still that version.
@@ -45,48 +48,52 @@ func (c *Sidecar) Files(ctx context.Context, a openapi.Archive, prefix string, o
 	if prefix != "" {
 		params.Set("prefix", prefix)
 	}
-	return readArchive(ctx, c, query[openapi.ArchiveFiles]{request: within(a, "files", params), live: true})
+	return readSidecar(ctx, c, transport.Query[openapi.ArchiveFiles]{Request: archiveRequest(a, "files", params), Live: true})
 }
 
 // File reads one member of the archive, if the file is still that version.
 // Its content is not redacted, so it stays out of the cache.
 func (c *Sidecar) File(ctx context.Context, a openapi.Archive, path string) (*openapi.ArchiveFile, error) {
 	file := new(openapi.ArchiveFile)
-	CallOf(ctx).Used(time.Now(), nil)
-	_, err := c.s.do(ctx, within(a, "file", url.Values{"version": {a.Version}, "path": {path}}), file)
+	CallOf(ctx).RecordRead(time.Now(), nil)
+	_, err := c.client.Do(ctx, archiveRequest(a, "file", url.Values{"version": {a.Version}, "path": {path}}), file)
 	return file, c.explain(err)
 }
 
 // RunRequests returns the queue as it is now.
 func (c *Sidecar) RunRequests(ctx context.Context) (*openapi.RunRequestList, error) {
-	return readArchive(ctx, c, query[openapi.RunRequestList]{request: request{uri: "/api/run-requests"}, live: true})
+	return readSidecar(ctx, c, getLive[openapi.RunRequestList]("/api/run-requests"))
 }
 
 // RequestRun puts a request in the queue, unless one for that target is pending.
 func (c *Sidecar) RequestRun(ctx context.Context, in openapi.RunRequestInput) (*openapi.RunRequestReceipt, error) {
 	receipt := new(openapi.RunRequestReceipt)
-	err := c.s.send(ctx, post("/api/run-requests", in), receipt, "Watch list_backup_runs for a new run; while the first request is pending, a new one for the same target only answers already_queued.")
+	_, err := c.client.Write(ctx, post("/api/run-requests", in), receipt, "Watch list_backup_runs for a new run; while the first request is pending, a new one for the same target only answers already_queued.")
 	return receipt, c.explain(err)
 }
 
-// within returns a request for work inside one archive.
-func within(a openapi.Archive, action string, params url.Values) request {
+// archiveRequest returns a request for work inside one archive.
+func archiveRequest(a openapi.Archive, action string, params url.Values) transport.Request {
 	uri := "/api/archives/" + url.PathEscape(a.Name) + "/" + action
 	if params != nil {
 		uri += "?" + params.Encode()
 	}
-	return request{uri: uri, slow: true}
+	return transport.Request{URI: uri, Slow: true}
 }
 
-func readArchive[T any](ctx context.Context, c *Sidecar, q query[T]) (*T, error) {
-	value, err := read(ctx, c.s, q)
+func readSidecar[T any](ctx context.Context, c *Sidecar, q transport.Query[T]) (*T, error) {
+	value, err := transport.Read(ctx, c.client, q)
 	return value, c.explain(err)
 }
 
 // explain says what to do where the routes are missing.
 func (c *Sidecar) explain(err error) error {
-	if e, ok := errors.AsType[*Error](err); ok && e.Code == Unsupported {
-		return e.reworded(Unsupported, "nothing serves archives or run requests at %s; have the operator start `github-backup-sidecar` on the worker's host, with BACKUP_ARCHIVE_PATH set to its _Repos folder, and point the gateway's SIDECAR_URL at it", c.s.setting)
+	if CodeOf(err) != Unsupported {
+		return err
 	}
-	return err
+	setting := "SIDECAR_URL"
+	if c.onBackend {
+		setting = "BACKEND_URL"
+	}
+	return explainUnsupported(err, "nothing serves archives or run requests at "+setting+"; have the operator start `github-backup-sidecar` on the worker's host, with BACKUP_ARCHIVE_PATH set to its _Repos folder, and point the gateway's SIDECAR_URL at it")
 }

@@ -44,10 +44,10 @@ func TestArchivesAreReadAsTheyAreNow(t *testing.T) {
 	if file, err := c.File(ctx, match.Archive, ".env"); err != nil || !strings.Contains(string(file.Content), demo.SampleToken()) {
 		t.Errorf("got %q and %v", file.Content, err)
 	}
-	for key := range c.s.cache.entries {
-		if strings.Contains(key, ".env") {
-			t.Error("a file's unredacted content is in the cache")
-		}
+	before := c.client.Stats()
+	wantOK(t, errOf(c.File(ctx, match.Archive, ".env")))
+	if after := c.client.Stats(); after.Attempts != before.Attempts+1 || after.CacheMisses != before.CacheMisses {
+		t.Error("a file's unredacted content went through the cache")
 	}
 	wantCode(t, errOf(c.File(ctx, match.Archive, "absent")), NotFound)
 	wantOK(t, errOf(c.Verify(ctx, match.Archive)))

@@ -11,20 +11,21 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream/internal/transport"
 )
 
 // credentials gets the Observatory's JWT: by minting it, or by logging in.
 type credentials struct {
-	s                          *service
+	client                     *transport.Client
 	username, password, secret string
 
-	turn    chan struct{} // a lock that a waiting caller can give up on; it guards the rest
-	token   string
+	lock    chan struct{} // guards the fields below; unlike a mutex, it lets a waiting caller give up
+	token   string        // from the last login
 	renewAt time.Time
 }
 
-func newCredentials(s *service, cfg Config) *credentials {
-	return &credentials{s: s, username: cfg.ObservatoryUsername, password: cfg.ObservatoryPassword, secret: cfg.JWTSecret, turn: make(chan struct{}, 1)}
+func newCredentials(client *transport.Client, cfg Config) *credentials {
+	return &credentials{client: client, username: cfg.ObservatoryUsername, password: cfg.ObservatoryPassword, secret: cfg.JWTSecret, lock: make(chan struct{}, 1)}
 }
 
 func (c *credentials) check() error {
@@ -34,29 +35,9 @@ func (c *credentials) check() error {
 	return nil
 }
 
-// use calls send with r and a token. If a read is refused with the token of an
-// earlier login, it logs in again and repeats the read. A write must not be
-// repeated, so it always gets a new token.
-func (c *credentials) use(ctx context.Context, r request, send func(request) error) error {
-	var refused string
-	for {
-		token, reused, err := c.get(ctx, func(token string) bool { return !r.write && token != refused })
-		if err != nil {
-			return err
-		}
-		signed := r
-		signed.header = http.Header{"Authorization": {"Bearer " + token}}
-		maps.Copy(signed.header, r.header)
-		err = send(signed)
-		if statusOf(err) != http.StatusUnauthorized || !reused || refused != "" {
-			return err
-		}
-		refused = token
-	}
-}
-
-// get returns a token. That of an earlier login is reused if it will do.
-func (c *credentials) get(ctx context.Context, willDo func(string) bool) (token string, reused bool, err error) {
+// get returns a token. It reuses that of the last login if that is still valid
+// and mayReuse agrees.
+func (c *credentials) get(ctx context.Context, mayReuse func(token string) bool) (token string, reused bool, err error) {
 	if c.secret != "" {
 		// No aud claim: the Observatory refuses a token that has one.
 		claims := jwt.RegisteredClaims{Subject: c.username, ExpiresAt: jwt.NewNumericDate(time.Now().Add(5 * time.Minute))}
@@ -64,35 +45,53 @@ func (c *credentials) get(ctx context.Context, willDo func(string) bool) (token 
 		return token, false, err
 	}
 	select {
-	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+	case c.lock <- struct{}{}:
+		defer func() { <-c.lock }()
 	case <-ctx.Done():
-		return "", false, c.s.unreachable(ctx, ctx.Err())
+		return "", false, c.client.ContextError(ctx)
 	}
-	if willDo(c.token) && time.Now().Before(c.renewAt) {
+	if mayReuse(c.token) && time.Now().Before(c.renewAt) {
 		return c.token, true, nil
 	}
-
-	var login openapi.AccessToken
-	if _, err := c.s.do(ctx, request{
-		uri:    "/auth/login",
-		body:   []byte(url.Values{"username": {c.username}, "password": {c.password}}.Encode()),
-		header: http.Header{"Content-Type": {"application/x-www-form-urlencoded"}},
-	}, &login); err != nil {
-		if e, ok := errors.AsType[*Error](err); ok {
-			// Or they would be taken for those of the request that needed the token.
-			if e.Status = 0; e.Code == Unsupported {
-				e.Code = Rejected
-			}
-		}
+	token, err = c.login(ctx)
+	if err != nil {
 		return "", false, err
 	}
-	// The answer has no expires_in, so the token's own exp must do.
-	life := 10 * time.Minute
-	var claims jwt.RegisteredClaims
-	if _, _, err := jwt.NewParser().ParseUnverified(login.AccessToken, &claims); err == nil && claims.ExpiresAt != nil {
-		life = time.Until(claims.ExpiresAt.Time)
+	c.token, c.renewAt = token, time.Now().Add(lifetime(token)*9/10)
+	return token, false, nil
+}
+
+func (c *credentials) login(ctx context.Context) (string, error) {
+	var answer openapi.AccessToken
+	_, err := c.client.Do(ctx, transport.Request{
+		Method: http.MethodPost,
+		URI:    "/auth/login",
+		Header: http.Header{"Content-Type": {"application/x-www-form-urlencoded"}},
+		Body:   []byte(url.Values{"username": {c.username}, "password": {c.password}}.Encode()),
+	}, &answer)
+	if e, ok := errors.AsType[*Error](err); ok {
+		// Callers must not take the login's status for that of their own route.
+		e.Status = 0
+		if e.Code == Unsupported {
+			e.Code = Rejected
+		}
 	}
-	c.token, c.renewAt = login.AccessToken, time.Now().Add(life*9/10)
-	return c.token, false, nil
+	return answer.AccessToken, err
+}
+
+// lifetime reads a token's exp claim, since the login's answer has no expires_in.
+func lifetime(token string) time.Duration {
+	var claims jwt.RegisteredClaims
+	if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err != nil || claims.ExpiresAt == nil {
+		return 10 * time.Minute
+	}
+	return time.Until(claims.ExpiresAt.Time)
+}
+
+// withBearer returns r with the token in its Authorization header.
+func withBearer(r transport.Request, token string) transport.Request {
+	header := http.Header{"Authorization": {"Bearer " + token}}
+	maps.Copy(header, r.Header)
+	r.Header = header
+	return r
 }

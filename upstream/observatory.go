@@ -4,29 +4,37 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
+	"log/slog"
 	"net/http"
 	"strings"
 
 	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream/internal/transport"
 )
 
 // Observatory is the client of the Observatory.
 type Observatory struct {
-	s              *service // nil if there is none
+	client         *transport.Client // nil if there is no Observatory
 	credentials    *credentials
 	internalSecret string
+	log            *slog.Logger
 }
 
-var errNoObservatory = &Error{Code: NotConfigured, Message: "this gateway has no Observatory; have the operator set OBSERVATORY_URL and its credentials"}
+// mailToolRoute runs one of the Observatory's own tools.
+const mailToolRoute = "/api/tools/execute"
 
-func newObservatory(s *service, cfg Config) *Observatory {
-	return &Observatory{s: s, credentials: newCredentials(s, cfg), internalSecret: cfg.InternalSecret}
+var (
+	errNoObservatory = &Error{Code: NotConfigured, Message: "this gateway has no Observatory; have the operator set OBSERVATORY_URL and its credentials"}
+	errCannotMail    = &Error{Code: Unsupported, Message: "this Observatory cannot mail a report, which came after June 2026; nothing was sent. Have the operator upgrade it"}
+)
+
+func newObservatory(client *transport.Client, cfg Config) *Observatory {
+	return &Observatory{client: client, credentials: newCredentials(client, cfg), internalSecret: cfg.InternalSecret, log: cfg.Log}
 }
 
 // Configured returns NotConfigured if the address or the credentials are missing.
 func (o *Observatory) Configured() error {
-	if o.s == nil {
+	if o.client == nil {
 		return errNoObservatory
 	}
 	return o.credentials.check()
@@ -37,22 +45,15 @@ func (o *Observatory) Search(ctx context.Context, search openapi.SearchRequest) 
 	if err := o.Configured(); err != nil {
 		return nil, err
 	}
-	answer, err := read(ctx, o.s, query[openapi.SearchResponse]{
-		request: post("/search", search),
-		fetch: func(ctx context.Context, r request, into any) (size int, err error) {
-			err = o.credentials.use(ctx, r, func(r request) error {
-				size, err = o.s.do(ctx, r, into)
-				return err
-			})
-			return size, err
+	answer, err := transport.Read(ctx, o.client, transport.Query[openapi.SearchResponse]{
+		Request: post("/search", search),
+		Fetch: func(ctx context.Context, r transport.Request, into *openapi.SearchResponse) (*transport.Response, error) {
+			return o.do(ctx, r, into)
 		},
 	})
-	if e, ok := errors.AsType[*Error](err); ok && e.Code == Unsupported {
-		return nil, e.reworded(Unsupported, "this Observatory has no search, which came after June 2026; use get_execution_logs or diagnose_backup_failure instead")
-	}
 	switch {
 	case err != nil:
-		return nil, err
+		return nil, explainUnsupported(err, "this Observatory has no search, which came after June 2026; use get_execution_logs or diagnose_backup_failure instead")
 	// Without its database the Observatory answers 200 and no hits.
 	case !answer.Success || answer.Data.Message != "" && len(answer.Data.Results) == 0:
 		return nil, &Error{Code: Unavailable, Message: "the Observatory did not search: " + cmp.Or(answer.Data.Message, answer.Message)}
@@ -66,59 +67,79 @@ func (o *Observatory) CreateFix(ctx context.Context, fix openapi.FixRequest) (in
 		fix.AffectedRuns = []int64{} // null is refused
 	}
 	var created openapi.FixCreated
-	err := o.send(ctx, post("/backup-fixes", fix), &created, "Look for the title under recent_fixes of diagnose_backup_failure, or in the run's details, before asking again.")
+	err := o.write(ctx, post("/backup-fixes", fix), &created, "Look for the title under recent_fixes of diagnose_backup_failure, or in the run's details, before asking again.")
 	return created.ID, err
 }
 
 // SendReport mails a report to the recipients that the Observatory is set up with.
 func (o *Observatory) SendReport(ctx context.Context, subject, markdown string) error {
-	const check = "Ask a recipient whether the mail came before asking again."
-	first := post("/reports/send", openapi.ReportRequest{Subject: subject, ContentMarkdown: markdown})
+	const howToCheck = "Ask a recipient whether the mail came before asking again."
+	direct := post("/reports/send", openapi.ReportRequest{Subject: subject, ContentMarkdown: markdown})
 	if o.internalSecret != "" {
-		first.header = http.Header{"X-Internal-Secret": {o.internalSecret}}
+		direct.Header = http.Header{"X-Internal-Secret": {o.internalSecret}}
 	}
 	var report openapi.ReportResponse
-	err := o.send(ctx, first, &report, check)
-	if statusOf(err) != http.StatusUnprocessableEntity {
-		if r := report.Data; err == nil && (r == nil || !r.Success && !strings.EqualFold(r.Status, "sent")) {
+	err := o.write(ctx, direct, &report, howToCheck)
+	if err == nil {
+		if r := report.Data; r == nil || !r.Success && !strings.EqualFold(r.Status, "sent") {
 			return o.mailFailed(ctx, report)
 		}
+		return nil
+	}
+	if transport.StatusOf(err) != http.StatusUnprocessableEntity {
 		return err
 	}
 
-	// Today that route wants the id of a stored report, and so sent nothing.
+	// A 422 means that the route wants the id of a stored report, and has sent nothing.
 	var tool openapi.ToolResponse
-	err = o.send(ctx, post("/api/tools/execute", openapi.ToolRequest{
+	err = o.write(ctx, post(mailToolRoute, openapi.ToolRequest{
 		ToolName: "send_report_email",
 		Args:     openapi.MailArgs{Subject: subject, ContentMarkdown: markdown},
-	}), &tool, check)
-	if e, ok := errors.AsType[*Error](err); ok && e.Code == Unsupported {
-		return e.reworded(Unsupported, "this Observatory cannot mail a report, which came after June 2026; nothing was sent. Have the operator upgrade it")
+	}), &tool, howToCheck)
+	if err != nil {
+		return explainUnsupported(err, errCannotMail.Message)
 	}
-	if outcome := tool.Data; err == nil && (outcome == nil || !outcome.Success || outcome.Result != nil && !outcome.Result.Success) {
+	if outcome := tool.Data; outcome == nil || !outcome.Success || outcome.Result != nil && !outcome.Result.Success {
 		return o.mailFailed(ctx, tool)
 	}
-	return err
+	return nil
 }
 
-// mailFailed keeps the Observatory's answer for the log: its reason is an
-// exception's text, and can name the mail server and account.
+// mailFailed logs the Observatory's answer and keeps it from the caller: the reason
+// is an exception's text, and can name the mail server and account.
 func (o *Observatory) mailFailed(ctx context.Context, answer any) error {
 	text, _ := json.Marshal(answer) // it was decoded from JSON
-	o.s.log.Warn("mail failed", "request_id", CallOf(ctx).RequestID, "error", string(text))
+	o.log.Warn("mail failed", "request_id", CallOf(ctx).RequestID, "error", string(text))
 	return &Error{Code: Rejected, Sent: true, Message: "the Observatory took the report but could not mail it; have the operator check its SMTP settings and recipients"}
 }
 
-func (o *Observatory) send(ctx context.Context, r request, into any, check string) error {
+// do sends a read with a token. If the token of an earlier login is refused,
+// it logs in again and repeats the read once.
+func (o *Observatory) do(ctx context.Context, r transport.Request, into any) (*transport.Response, error) {
+	first, reused, err := o.credentials.get(ctx, func(string) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	resp, err := o.client.Do(ctx, withBearer(r, first), into)
+	if !reused || transport.StatusOf(err) != http.StatusUnauthorized {
+		return resp, err
+	}
+	second, _, err := o.credentials.get(ctx, func(token string) bool { return token != first })
+	if err != nil {
+		return nil, err
+	}
+	return o.client.Do(ctx, withBearer(r, second), into)
+}
+
+// write sends a write. It cannot be repeated after a 401, so it always gets a new token.
+func (o *Observatory) write(ctx context.Context, r transport.Request, into any, howToCheck string) error {
 	if err := o.Configured(); err != nil {
 		return err
 	}
-	r.write = true
-	return o.credentials.use(ctx, r, func(r request) error { return o.s.send(ctx, r, into, check) })
-}
-
-// post returns a request with a JSON body.
-func post(uri string, body any) request {
-	data, _ := json.Marshal(body) // the generated types hold only strings, numbers and lists
-	return request{uri: uri, body: data}
+	token, _, err := o.credentials.get(ctx, func(string) bool { return false })
+	if err != nil {
+		return err
+	}
+	_, err = o.client.Write(ctx, withBearer(r, token), into, howToCheck)
+	return err
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream/internal/transport"
 )
 
 // MaxPageSize is the most rows that the Backend puts on a page.
@@ -32,9 +33,9 @@ func (k Key) Compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Micros, other.Micros), cmp.Compare(k.ID, other.ID))
 }
 
-// A Place is where a walk through a list stopped: after the row with this
-// Key, which then had Offset-1 newer rows before it. With a zero Key it is
-// simply the given Offset.
+// A Place is a position in a list: just after the row with this Key. Offset is
+// how many rows came before that position when it was made. With a zero Key,
+// Offset alone gives the position.
 type Place struct {
 	Offset int
 	Key
@@ -43,16 +44,16 @@ type Place struct {
 // A Pager walks a list of the Backend from the newest row to the oldest.
 //
 // The Backend pages by offset and orders by time alone, so rows shift while a
-// run writes, and rows of one instant come in any order. A Pager hands out each
+// run writes, and rows of one instant come in any order. A Pager returns each
 // row once, in the order of its Key. Only its first request waits for the
 // budget: a walk that gets RateLimited later should make do with what it has.
 type Pager[T any] struct {
 	Total int  // rows in the list, as of the last page read
-	Done  bool // the oldest row has been handed out
+	Done  bool // the oldest row has been returned
 	Gap   bool // the Backend left rows out
 
-	s      *service
-	prefix string // the URI, but for the page's number
+	client *transport.Client
+	prefix string // the URI, without the page's number
 	size   int
 	key    func(*T) Key
 
@@ -60,8 +61,8 @@ type Pager[T any] struct {
 	page    int // the next to read
 	reads   int
 	unread  int           // rows older than the pages read
-	edge    int64         // the time of the oldest row read
-	held    []keyed[T]    // the oldest rows read, whose instant may go on on the next page
+	oldest  int64         // the time of the oldest row read
+	pending []keyed[T]    // rows not yet returned, because the next page may have more with their time
 	offsets map[int64]int // of every row read, by id
 }
 
@@ -79,10 +80,10 @@ type listPage[T any] struct {
 	Pagination openapi.Pagination `json:"pagination"`
 }
 
-func newPager[T any](s *service, path string, filter url.Values, size int, key func(*T) Key) *Pager[T] {
+func newPager[T any](client *transport.Client, path string, filter url.Values, size int, key func(*T) Key) *Pager[T] {
 	size = min(max(size, 1), MaxPageSize)
 	filter.Set("limit", strconv.Itoa(size))
-	return &Pager[T]{s: s, prefix: path + "?" + filter.Encode() + "&page=", size: size, key: key, page: 1, edge: math.MaxInt64}
+	return &Pager[T]{client: client, prefix: path + "?" + filter.Encode() + "&page=", size: size, key: key, page: 1, oldest: math.MaxInt64}
 }
 
 // Seek makes the walk begin after from. Call it before Next.
@@ -101,13 +102,13 @@ func (p *Pager[T]) After(row *T) Place {
 	return Place{p.offsets[key.ID] + 1, key}
 }
 
-// Next reads one more page and returns the rows that are now settled, which
-// may be none. The caller may keep them.
+// Next reads one more page and returns the rows whose order is now certain,
+// which may be none. The caller may keep them.
 func (p *Pager[T]) Next(ctx context.Context) ([]T, error) {
 	page, err := p.read(ctx)
 	// New rows only push a Place further on. If it is not on or after this
 	// page, the page is older than the Place, or newer rows were deleted.
-	for err == nil && len(p.offsets) == 0 && p.page > 1 && p.passed(page) {
+	for err == nil && len(p.offsets) == 0 && p.page > 1 && p.overshot(page) {
 		p.page = max(min(p.page-1, page.Pagination.TotalPages), 1)
 		page, err = p.read(ctx)
 	}
@@ -115,24 +116,24 @@ func (p *Pager[T]) Next(ctx context.Context) ([]T, error) {
 		return nil, err
 	}
 
-	rows := p.take(page)
+	rows := p.merge(page)
 	p.Done = p.page >= page.Pagination.TotalPages
 	p.page++
 
-	settled := len(rows)
-	for !p.Done && settled > 0 && rows[settled-1].Micros == p.edge {
-		settled--
+	ready := len(rows)
+	for !p.Done && ready > 0 && rows[ready-1].Micros == p.oldest {
+		ready--
 	}
-	p.held = rows[settled:]
-	copies := make([]T, settled)
+	p.pending = rows[ready:]
+	copies := make([]T, ready)
 	for i := range copies {
 		copies[i] = *rows[i].row
 	}
 	return copies, nil
 }
 
-// take returns the held rows and the page's new ones, in order, and notes a gap.
-func (p *Pager[T]) take(page *listPage[T]) []keyed[T] {
+// merge returns the pending rows and the page's new ones, in order, and sets Gap.
+func (p *Pager[T]) merge(page *listPage[T]) []keyed[T] {
 	size := cmp.Or(page.Pagination.Limit, p.size)
 	first := (p.page - 1) * size
 	if len(p.offsets) == 0 {
@@ -144,21 +145,21 @@ func (p *Pager[T]) take(page *listPage[T]) []keyed[T] {
 	}
 	slices.SortFunc(onPage, newestFirst)
 
-	rows := slices.Grow(p.held, len(onPage))
-	found, edge := 0, p.edge
+	rows := slices.Grow(p.pending, len(onPage))
+	found, oldestBefore := 0, p.oldest
 	for i, r := range onPage {
-		if _, again := p.offsets[r.ID]; again || r.Micros > edge {
-			continue // pushed here by new rows, or one of them
+		if _, again := p.offsets[r.ID]; again || r.Micros > oldestBefore {
+			continue // already read and shifted here by new rows, or itself a new row
 		}
 		found++
-		p.offsets[r.ID], p.edge = first+i, r.Micros
+		p.offsets[r.ID], p.oldest = first+i, r.Micros
 		if p.from.Key == (Key{}) && first+i >= p.from.Offset || p.from.Key != (Key{}) && r.Compare(p.from.Key) < 0 {
 			rows = append(rows, r)
 		}
 	}
-	// Counted from the old end, rows do not shift, so it is known how many were
-	// due. Fewer come if the Backend met a row that it cannot read, which ends a
-	// page early with a 200, or if it ordered one instant's rows another way.
+	// Counted from the oldest row, positions do not shift, so we know how many
+	// unread rows this page should have. It has fewer if the Backend ended it early
+	// at a row that it cannot read, or reordered rows that have the same time.
 	unread := min(max(p.Total-first-size, 0), p.unread)
 	p.Gap = p.Gap || found < p.unread-unread
 	p.unread = unread
@@ -167,25 +168,26 @@ func (p *Pager[T]) take(page *listPage[T]) []keyed[T] {
 	return rows
 }
 
-// passed reports whether rows that follow p.from may lie before this page.
-func (p *Pager[T]) passed(page *listPage[T]) bool {
+// overshot reports whether rows that follow p.from may be on an earlier page.
+func (p *Pager[T]) overshot(page *listPage[T]) bool {
 	return p.from.Key != (Key{}) && (len(page.Data) == 0 || p.key(&page.Data[0]).Micros <= p.from.Micros)
 }
 
 func (p *Pager[T]) read(ctx context.Context) (*listPage[T], error) {
-	q := query[listPage[T]]{request: request{uri: p.prefix + strconv.Itoa(p.page), spare: p.reads > 0}}
-	page, at, stale, err := lookup(ctx, p.s, q)
-	if err == nil && page.Pagination.TotalItems < p.Total {
-		// Cached from before the last page was read: the rows that have since
-		// moved from that page to this one would be on neither.
-		q.notBefore = time.Now()
-		page, at, stale, err = lookup(ctx, p.s, q)
+	q := get[listPage[T]](p.prefix + strconv.Itoa(p.page))
+	q.LowPriority = p.reads > 0
+	result, err := transport.Lookup(ctx, p.client, q)
+	if err == nil && result.Value.Pagination.TotalItems < p.Total {
+		// This page was cached before the previous one was read. Rows that have
+		// since moved from that page to this one would be on neither.
+		q.NotBefore = time.Now()
+		result, err = transport.Lookup(ctx, p.client, q)
 	}
 	if err != nil {
 		return nil, err
 	}
-	CallOf(ctx).Used(at, stale)
+	CallOf(ctx).RecordRead(result.ReadAt, result.Stale)
 	p.reads++
-	p.Total = page.Pagination.TotalItems
-	return page, nil
+	p.Total = result.Value.Pagination.TotalItems
+	return result.Value, nil
 }

@@ -21,6 +21,15 @@ import (
 	"github-backup-mcp/upstream/demo"
 )
 
+// The limits that docs/upstreams.md promises.
+const (
+	tripAfter      = 5
+	openFor        = 10 * time.Second
+	probeTimeout   = 3 * time.Second
+	refreshTimeout = 5 * time.Second
+	maxAnswerBytes = 16 << 20
+)
+
 // rig joins the clients to the stand-ins by real HTTP over in-memory
 // connections, so that a synctest bubble can run the clock.
 type rig struct {
@@ -41,7 +50,7 @@ type rig struct {
 	log      bytes.Buffer
 }
 
-// front stands before the stand-ins, and may pass a request on to them.
+// front is middleware that a test puts in front of the stand-ins.
 type front func(w http.ResponseWriter, r *http.Request, next http.Handler)
 
 type arrival struct {
@@ -86,7 +95,7 @@ func simulate(t *testing.T, test func(t *testing.T, r *rig), setups ...setup) {
 			r.refuse.Store(true)
 			synctest.Wait()
 			server.Close()
-			time.Sleep(time.Hour) // for the flights that nobody waits for
+			time.Sleep(time.Hour) // for the requests that nobody waits for
 		})
 		test(t, r)
 	})
@@ -100,10 +109,6 @@ func inBothGenerations(t *testing.T, test func(t *testing.T, r *rig), setups ...
 
 // replica returns another set of clients of the same services.
 func (r *rig) replica() *Clients {
-	c, err := New(r.cfg)
-	if err != nil {
-		r.t.Fatal(err)
-	}
 	dial := func(context.Context, string, string) (net.Conn, error) {
 		if r.dials.Add(1); r.refuse.Load() {
 			return nil, errors.New("connection refused")
@@ -112,7 +117,10 @@ func (r *rig) replica() *Clients {
 		r.network <- far
 		return near, nil
 	}
-	c.Backend.s.reads.DialContext, c.Backend.s.writes.DialContext = dial, dial
+	c, err := newClients(r.cfg, dial)
+	if err != nil {
+		r.t.Fatal(err)
+	}
 	return c
 }
 

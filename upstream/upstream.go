@@ -1,8 +1,9 @@
-// Package upstream talks to the Backend, the Observatory and the sidecar.
+// Package upstream has typed clients for the Backend, the Observatory and the
+// sidecar. Start with [New].
 //
-// Every request takes one way:
-//
-//	cache, coalesce → breaker → retry → for each attempt: budget, sign
+// Each service has its own cache and circuit breaker. Reads are retried, and
+// may be answered from the cache; a [Call] in the context learns how old the
+// answers were. A write is never sent twice. docs/upstreams.md has the rules.
 //
 // Failures come back as [*Error]. Values that a read returns are shared with
 // the cache and with other callers: copy one before changing it.
@@ -10,21 +11,28 @@ package upstream
 
 import (
 	"cmp"
-	"crypto/tls"
+	"context"
 	"crypto/x509"
 	"errors"
 	"log/slog"
-	"net"
 	"net/http"
 	"strings"
 	"time"
 	"unicode"
 
 	"github-backup-mcp/upstream/internal/assertion"
+	"github-backup-mcp/upstream/internal/transport"
 )
 
 // Deadline is how long an ordinary call may take, retries included.
-const Deadline = 15 * time.Second
+const Deadline = transport.Deadline
+
+// The caches share cacheBytes. The Backend's gets what the others leave.
+const (
+	cacheBytes            = 8 << 20
+	sidecarCacheBytes     = 2 << 20
+	observatoryCacheBytes = 1 << 20
+)
 
 // Config says where the services are and how to treat them.
 type Config struct {
@@ -50,17 +58,23 @@ type Config struct {
 	Log *slog.Logger // gets the text of 5xx answers, so it must redact; nil logs nothing
 }
 
+// A Counter takes one request from a one-minute window that replicas share,
+// if fewer than ceiling are taken. It returns the window's total and time left.
+type Counter = transport.Counter
+
 // Clients holds a typed client for each service. It is safe for concurrent use.
 type Clients struct {
 	Backend     *Backend
 	Observatory *Observatory
 	Sidecar     *Sidecar
 
-	services []*service
+	all []*transport.Client
 }
 
 // New returns clients for cfg. It makes no request.
-func New(cfg Config) (*Clients, error) {
+func New(cfg Config) (*Clients, error) { return newClients(cfg, nil) }
+
+func newClients(cfg Config, dial transport.DialFunc) (*Clients, error) {
 	key, err := assertion.NewKey(cfg.SigningKey, cfg.InternalSecret)
 	if err != nil {
 		return nil, err
@@ -68,73 +82,87 @@ func New(cfg Config) (*Clients, error) {
 	if strings.ContainsFunc(cfg.InternalSecret, unicode.IsControl) {
 		return nil, errors.New("INTERNAL_SECRET holds a line break or another control character, which a header cannot carry")
 	}
-	log := cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
-	c := new(Clients)
-	reads, writes := newTransports(cfg.RootCAs)
-	answers := newCache(cfg.CacheTTL, cfg.MaxStale)
-	add := func(name, audience, setting, base string) *service {
-		s := &service{
-			name: name, audience: audience, setting: setting, base: strings.TrimRight(base, "/"),
-			key: key, reads: reads, writes: writes, cache: answers, log: log,
+	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
+	service := func(id, name, setting, baseURL string, cacheBytes int) transport.Config {
+		return transport.Config{
+			ID: id, Name: name, Setting: setting, BaseURL: baseURL,
+			Authorize: authorizer(key, id, ""), ParseError: errorParser(name, setting),
+			Cache:   transport.CacheConfig{TTL: cfg.CacheTTL, MaxStale: cfg.MaxStale, MaxBytes: cacheBytes},
+			RootCAs: cfg.RootCAs, Dial: dial, Log: cfg.Log,
 		}
-		s.breaker = newBreaker(s)
-		c.services = append(c.services, s)
-		return s
+	}
+	hasSidecar := cfg.SidecarURL != "" && strings.TrimRight(cfg.SidecarURL, "/") != strings.TrimRight(cfg.BackendURL, "/")
+	hasObservatory := cfg.ObservatoryURL != ""
+
+	backend := service("backend", "the Backend", "BACKEND_URL", cfg.BackendURL, cacheBytes)
+	backend.Authorize = authorizer(key, backend.ID, cfg.InternalSecret)
+	backend.Budget = newBackendBudget(cfg)
+	if hasSidecar {
+		backend.Cache.MaxBytes -= sidecarCacheBytes
+	}
+	if hasObservatory {
+		backend.Cache.MaxBytes -= observatoryCacheBytes
 	}
 
-	backend := add("the Backend", "backend", "BACKEND_URL", cfg.BackendURL)
-	backend.internalSecret = cfg.InternalSecret
-	backend.budget = newBudget(cfg.RateLimit, cfg.Shared)
-	c.Backend = &Backend{backend}
-
-	c.Sidecar = &Sidecar{backend}
-	if cfg.SidecarURL != "" && strings.TrimRight(cfg.SidecarURL, "/") != backend.base {
-		c.Sidecar = &Sidecar{add("the sidecar", "sidecar", "SIDECAR_URL", cfg.SidecarURL)}
+	c := &Clients{Observatory: new(Observatory)}
+	c.Backend = &Backend{client: c.add(backend), budget: backend.Budget, cache: backend.Cache}
+	c.Sidecar = &Sidecar{client: c.Backend.client, onBackend: true}
+	// A fix or a run request changes what the Backend answers.
+	invalidates := []*transport.Client{c.Backend.client}
+	if hasSidecar {
+		sidecar := service("sidecar", "the sidecar", "SIDECAR_URL", cfg.SidecarURL, sidecarCacheBytes)
+		sidecar.Invalidates = invalidates
+		c.Sidecar = &Sidecar{client: c.add(sidecar)}
 	}
-
-	c.Observatory = &Observatory{}
-	if cfg.ObservatoryURL != "" {
-		c.Observatory = newObservatory(add("the Observatory", "observatory", "OBSERVATORY_URL", cfg.ObservatoryURL), cfg)
+	if hasObservatory {
+		observatory := service("observatory", "the Observatory", "OBSERVATORY_URL", cfg.ObservatoryURL, observatoryCacheBytes)
+		observatory.Invalidates = invalidates
+		c.Observatory = newObservatory(c.add(observatory), cfg)
 	}
 	return c, nil
 }
 
-// newTransports returns a pool for reads and a transport for writes. A write
-// gets a connection of its own: on a pooled one that the peer has just closed,
-// nobody could say whether it had arrived.
-func newTransports(roots *x509.CertPool) (reads, writes *http.Transport) {
-	reads = &http.Transport{
-		Proxy:                  proxyOncePerAttempt,
-		DialContext:            (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
-		TLSClientConfig:        &tls.Config{RootCAs: roots},
-		TLSHandshakeTimeout:    5 * time.Second,
-		MaxIdleConnsPerHost:    64,
-		IdleConnTimeout:        time.Minute,
-		MaxResponseHeaderBytes: 64 << 10,
+func (c *Clients) add(service transport.Config) *transport.Client {
+	client := transport.New(service)
+	c.all = append(c.all, client)
+	return client
+}
+
+// authorizer returns a function that adds the assertion and X-Internal-Secret
+// to a request. Each is left out if its key or secret is empty.
+func authorizer(key assertion.Key, audience, internalSecret string) func(*http.Request, []byte) error {
+	return func(req *http.Request, body []byte) error {
+		if internalSecret != "" {
+			req.Header.Set("X-Internal-Secret", internalSecret)
+		}
+		if len(key) == 0 {
+			return nil
+		}
+		token, err := key.Sign(CallOf(req.Context()).Caller, assertion.Request{Audience: audience, Method: req.Method, URI: req.URL.RequestURI(), Body: body})
+		req.Header.Set(assertion.Header, token)
+		return err
 	}
-	writes = reads.Clone()
-	writes.DisableKeepAlives = true
-	return reads, writes
 }
 
-// Stats is the state of one service's client, with counts since the start.
-type Stats struct {
-	Service string // backend, observatory or sidecar
-	Breaker string // closed, half-open or open
-
-	Attempts, Retries                      uint64
-	CacheHits, CacheMisses, Joined, Stales uint64
-}
+// Stats is the state of one service's client: its breaker, and counts of
+// attempts, retries and uses of the cache since the start.
+type Stats = transport.Stats
 
 // Stats returns the state of each configured service.
 func (c *Clients) Stats() []Stats {
-	all := make([]Stats, len(c.services))
-	for i, s := range c.services {
-		all[i] = Stats{
-			Service: s.audience, Breaker: s.breaker.State().String(),
-			Attempts: s.attempts.Load(), Retries: s.retries.Load(),
-			CacheHits: s.hits.Load(), CacheMisses: s.misses.Load(), Joined: s.joined.Load(), Stales: s.stales.Load(),
-		}
+	stats := make([]Stats, len(c.all))
+	for i, client := range c.all {
+		stats[i] = client.Stats()
 	}
-	return all
+	return stats
 }
+
+// A Call says on whose behalf requests are made (Caller, RequestID and
+// Traceparent), and its Freshness method says how old their answers are.
+type Call = transport.Call
+
+// WithCall returns a context whose requests belong to c.
+func WithCall(ctx context.Context, c *Call) context.Context { return transport.WithCall(ctx, c) }
+
+// CallOf returns the context's Call, or a new one whose caller is the gateway itself.
+func CallOf(ctx context.Context) *Call { return transport.CallOf(ctx) }

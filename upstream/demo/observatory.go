@@ -41,12 +41,14 @@ func (s *System) Observatory() http.Handler {
 	public("/", func(*http.Request) reply { return o.fail(http.StatusNotFound, "Not Found", nil) })
 	public("GET /health", o.health)
 	public("POST /auth/login", o.login)
+	private("GET /investigations", func(*http.Request) reply { return succeed([]struct{}{}) })
 	private("POST /backup-fixes", o.createFix)
 	private("POST /reports/send", o.sendReport)
 	if !s.opts.June {
 		public("GET /ready", o.ready)
 		private("POST /search", o.search)
 		private("POST /api/tools/execute", o.executeTool)
+		public("/api/tools/execute", func(*http.Request) reply { return o.fail(http.StatusMethodNotAllowed, "Method Not Allowed", nil) })
 	}
 	return http.MaxBytesHandler(mux, maxRequestBytes)
 }

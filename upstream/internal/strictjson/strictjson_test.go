@@ -1,4 +1,4 @@
-package upstream
+package strictjson
 
 import (
 	"encoding/json"
@@ -26,32 +26,32 @@ var specimens = map[string]string{
 	`{"name":"\",\"rows\":[]"}`:                        "the body lacks rows",
 	`{"name":"a","more":{"rows":[]}}`:                  "the body lacks rows",
 	`{"name":"a","rows":null}`:                         "rows is null",
-	`{"name":"a","rows":[null]}`:                       "rows is null",
-	`{"name":"a","rows":[{"id":1}]}`:                   "rows lacks parent",
-	`{"name":"a","rows":[{"id":null,"parent":1}]}`:     "id is null",
+	`{"name":"a","rows":[null]}`:                       "rows/0 is null",
+	`{"name":"a","rows":[{"id":1}]}`:                   "rows/0 lacks parent",
+	`{"name":"a","rows":[{"id":null,"parent":1}]}`:     "rows/0/id is null",
 	`{"name":"a","rows":[{"id":"secret","parent":1}]}`: "rows/0/id has the wrong type",
 	`null`:                      "the body is null",
 	`[]`:                        "it is not the expected JSON",
 	`{"name":"","rows":[]} and`: "it is not the expected JSON",
 }
 
-func TestDecodeTakesNothingMissingForZero(t *testing.T) {
+func TestUnmarshalTakesNothingMissingForZero(t *testing.T) {
 	for body, want := range specimens {
-		if err := decode([]byte(body), new(specimen)); (err != nil || want != "") && fmt.Sprint(err) != want {
+		if err := Unmarshal([]byte(body), new(specimen)); (err != nil || want != "") && fmt.Sprint(err) != want {
 			t.Errorf("%s: got %v, want %q", body, err, want)
 		}
 	}
 }
 
-func FuzzDecode(f *testing.F) {
+func FuzzUnmarshal(f *testing.F) {
 	for body := range specimens {
 		f.Add(body)
 	}
 	f.Fuzz(func(t *testing.T, body string) {
-		if err := decode([]byte(body), new(json.RawMessage)); (err == nil) != json.Valid([]byte(body)) {
+		if err := Unmarshal([]byte(body), new(json.RawMessage)); (err == nil) != json.Valid([]byte(body)) {
 			t.Fatalf("as anything: got %v", err)
 		}
-		if decode([]byte(body), new(specimen)) != nil {
+		if Unmarshal([]byte(body), new(specimen)) != nil {
 			return
 		}
 		var fields map[string]json.RawMessage

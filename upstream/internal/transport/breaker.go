@@ -1,0 +1,74 @@
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/sony/gobreaker/v2"
+
+	"github-backup-mcp/upstream/errcode"
+)
+
+const (
+	tripAfter = 5 // failed calls in a row
+	openFor   = 10 * time.Second
+)
+
+var errNotCounted = errors.New("the call says nothing about the service's health")
+
+// breaker stops requests to a service that keeps failing, so that it can recover.
+type breaker struct {
+	name        string
+	circuit     *gobreaker.TwoStepCircuitBreaker[*Response]
+	lastFailure atomic.Int64 // Unix nanoseconds
+}
+
+func newBreaker(cfg *Config) *breaker {
+	return &breaker{name: cfg.Name, circuit: gobreaker.NewTwoStepCircuitBreaker[*Response](gobreaker.Settings{
+		Timeout:     openFor,
+		ReadyToTrip: func(c gobreaker.Counts) bool { return c.ConsecutiveFailures >= tripAfter },
+		IsExcluded:  func(err error) bool { return errors.Is(err, errNotCounted) },
+		OnStateChange: func(_ string, _, to gobreaker.State) {
+			cfg.Log.Warn("circuit breaker changed", "service", cfg.ID, "state", to.String())
+		},
+	})}
+}
+
+func (b *breaker) wrap(next handler) handler {
+	return func(ctx context.Context, r Request) (*Response, *Error) {
+		report := func(error) {}
+		if !b.bypassedBy(r) {
+			var refused error
+			report, refused = b.circuit.Allow()
+			if refused != nil {
+				return nil, &Error{Code: errcode.Unavailable, RetryAfter: openFor,
+					Message: fmt.Sprintf("%s failed %d calls in a row and is being left to recover; try again shortly", b.name, tripAfter)}
+			}
+		}
+		// Deferred, or a panic in the trial call would leave the breaker half-open for ever.
+		outcome := errNotCounted
+		defer func() { report(outcome) }()
+
+		resp, e := next(ctx, r)
+		switch {
+		case e == nil:
+			outcome = nil
+		case e.serviceFault:
+			outcome = e
+			b.lastFailure.Store(time.Now().UnixNano())
+		}
+		return resp, e
+	}
+}
+
+// bypassedBy reports whether r goes through without being counted. A half-open
+// breaker admits one trial call, and a slow one would hold up all others.
+func (b *breaker) bypassedBy(r Request) bool {
+	return r.Probe || r.Slow && b.circuit.State() == gobreaker.StateHalfOpen
+}
+
+// failedSince reports whether the service has failed a call at or after t.
+func (b *breaker) failedSince(t time.Time) bool { return t.UnixNano() <= b.lastFailure.Load() }
