@@ -192,7 +192,8 @@ func testApproval(t *testing.T, r *rig.Rig, store *state.State, approver policy.
 		wantWrites = 1
 	}
 	writes := slices.DeleteFunc(slices.Concat(r.Observatory.Requests(), r.Sidecar.Requests()), func(request string) bool {
-		return !strings.HasPrefix(request, "POST ") || request == "POST /api/tools/execute" // that one only reads
+		// For a report, the gateway first tries /reports/send, which refuses and sends nothing.
+		return !strings.HasPrefix(request, "POST ") || request == "POST /reports/send"
 	})
 	if len(writes) != wantWrites {
 		t.Errorf("got the writes %q, want %d", writes, wantWrites)
