@@ -3,8 +3,8 @@ package state
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
+	"fmt"
 )
 
 // maxScanBytes bounds the work of one Activity call: some 80,000 entries.
@@ -35,31 +35,30 @@ func (s *State) Activity(ctx context.Context, caller, before string, limit int) 
 	quoted = bytes.TrimSpace(quoted)
 	oldest, scanned := s.now().Add(-s.retention), 0
 	page := Page{Entries: []Entry{}, Next: before}
-	var refusal error
+	var decodeErr error
 	err = s.store.scanLog(ctx, before, func(position string, line []byte) bool {
 		if scanned >= maxScanBytes {
 			page.More, page.GaveUp = true, len(page.Entries) < limit
 			return false
 		}
 		scanned += len(line)
-		// Most lines are other callers', and need no decoding to tell. A line
-		// that does not decode was torn by a crash, and keeps version 0.
-		var l auditLine
+		// Most lines belong to other callers, which shows without decoding them.
+		var e *Entry
 		if caller == "" || bytes.Contains(line, quoted) || bytes.Contains(line, []byte(`"`+SystemCaller+`"`)) {
-			_ = json.Unmarshal(line, &l)
+			e, decodeErr = s.decodeEntry(line)
 		}
 		switch {
-		case l.Version > formatVersion:
-			refusal = newerFormat("audit entry "+position, l.Version)
+		case decodeErr != nil:
+			decodeErr = fmt.Errorf("audit entry %s %w", position, decodeErr)
 			return false
-		case l.Version == 0 || l.At.Before(oldest):
-		case caller != "" && l.Caller != caller && l.Caller != SystemCaller:
+		case e == nil || e.At.Before(oldest):
+		case caller != "" && e.Caller != caller && e.Caller != SystemCaller:
 		case len(page.Entries) >= limit:
 			page.More = true
 			return false
 		default:
-			l.Position = position
-			page.Entries = append(page.Entries, l.Entry)
+			e.Position = position
+			page.Entries = append(page.Entries, *e)
 		}
 		page.Next = position
 		return true
@@ -67,8 +66,8 @@ func (s *State) Activity(ctx context.Context, caller, before string, limit int) 
 	switch {
 	case errors.Is(err, ErrBadPosition):
 		return Page{}, err
-	case err != nil || refusal != nil:
-		return Page{}, errors.Join(unavailable(err), refusal)
+	case err != nil || decodeErr != nil:
+		return Page{}, unavailable(errors.Join(err, decodeErr))
 	case !page.More:
 		page.Next = ""
 	}

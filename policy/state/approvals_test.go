@@ -15,7 +15,7 @@ import (
 )
 
 func TestApprovalLife(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		ctx, other := t.Context(), w.replica()
 		a := w.request(askFor("a"))
 		equal(t, "ask", a.Ask, askFor("a"))
@@ -30,7 +30,7 @@ func TestApprovalLife(t *testing.T) {
 		equal(t, "claim after release", other.claim(a.ID), true)
 		wantErr(t, "a second Release", w.Release(ctx, a.ID), errNotClaimed)
 
-		w.pass(time.Hour)
+		w.advanceClock(time.Hour)
 		running := must(w.Approval(ctx, a.ID))
 		equal(t, "overdue and running", running.Status == Running && running.RunningUntil.Before(w.now()), true)
 		equal(t, "claim when overdue", w.claim(a.ID), false)
@@ -39,16 +39,16 @@ func TestApprovalLife(t *testing.T) {
 		const outcome = `{"id":9007199254740993,"title":"a<b"}`
 		wantErr(t, "Finish", other.Finish(gone, a.ID, json.RawMessage(outcome)), nil)
 
-		w.pass(24*time.Hour - time.Minute)
+		w.advanceClock(24*time.Hour - time.Minute)
 		done := must(w.Lookup(ctx, a.Token, a.Caller, a.Tool, a.Digest))
 		equal(t, "replay", string(done.Status)+" "+done.DecidedBy+" "+done.Reason+" "+string(done.Outcome), "done token:alice fine "+outcome)
-		w.pass(time.Minute)
+		w.advanceClock(time.Minute)
 		wantErr(t, "after a day", errOf(w.Lookup(ctx, a.Token, a.Caller, a.Tool, a.Digest)), ErrBadApproval)
 	})
 }
 
 func TestLookupIsBoundToTheCall(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		a, b := w.approved(askFor("a")), w.request(askFor("b"))
 		calls := [][4]string{
 			{a.Token, "token:other", a.Tool, a.Digest},
@@ -72,7 +72,7 @@ func TestLookupIsBoundToTheCall(t *testing.T) {
 func TestWhoMayDecide(t *testing.T) {
 	askerAsApprover := policy.Caller{ID: bot.ID, Role: policy.Approver}
 	otherAgent := policy.Caller{ID: "env", Role: policy.Agent}
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		for i, c := range []struct {
 			mode    policy.Decision
 			by      policy.Caller
@@ -103,9 +103,9 @@ func TestWhoMayDecide(t *testing.T) {
 }
 
 func TestExpiry(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		pending, approved := w.request(askFor("a")), w.approved(askFor("b"))
-		w.pass(10 * time.Minute)
+		w.advanceClock(10 * time.Minute)
 		wantErr(t, "Decide", errOf(w.Decide(t.Context(), pending.ID, alice, true, "")), ErrExpired)
 		equal(t, "claim", w.claim(approved.ID), false)
 		equal(t, "status", w.status(approved.ID), Expired)
@@ -114,10 +114,10 @@ func TestExpiry(t *testing.T) {
 }
 
 func TestAskingAgainAfterTheEndMakesANewApproval(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		for name, end := range map[string]func(Approval){
 			"denial": func(a Approval) { must(w.Decide(t.Context(), a.ID, alice, false, "no")) },
-			"expiry": func(Approval) { w.pass(10 * time.Minute) },
+			"expiry": func(Approval) { w.advanceClock(10 * time.Minute) },
 			"use":    func(a Approval) { w.claim(w.approved(a.Ask).ID) },
 		} {
 			first := w.request(askFor(name))
@@ -130,14 +130,14 @@ func TestAskingAgainAfterTheEndMakesANewApproval(t *testing.T) {
 }
 
 func TestPendingListsEveryCallerAndModeInOrder(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		w.approved(askFor("decided"))
 		asks := []Ask{askFor("a"), askFor("a"), askFor("a"), askFor("a")}
 		asks[1].Caller, asks[2].Mode, asks[3].Tool = "env", policy.Confirm, "record_backup_fix"
 		var want, got string
 		for _, ask := range asks {
 			want += w.request(ask).ID
-			w.pass(time.Second)
+			w.advanceClock(time.Second)
 		}
 		for _, a := range must(w.Pending(t.Context())) {
 			got += a.ID + a.Token
@@ -147,10 +147,10 @@ func TestPendingListsEveryCallerAndModeInOrder(t *testing.T) {
 }
 
 func TestRacesHaveOneWinner(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		ctx := t.Context()
 		var tokens [32]string
-		equal(t, "approvals created", w.race(func(w world, i int) bool {
+		equal(t, "approvals created", w.race(func(w fixture, i int) bool {
 			a, created, err := w.Request(ctx, askFor("a"))
 			tokens[i] = a.Token
 			return must(created, err)
@@ -160,17 +160,17 @@ func TestRacesHaveOneWinner(t *testing.T) {
 			equal(t, "token", token, a.Token)
 		}
 		equal(t, "records", len(w.dump()), 2)
-		equal(t, "decisions", w.race(func(w world, _ int) bool {
+		equal(t, "decisions", w.race(func(w fixture, _ int) bool {
 			decided, err := w.Decide(ctx, a.ID, alice, true, "")
 			return !errors.Is(err, ErrAlreadyDecided) || decided.Status != Approved
 		}), 1)
-		equal(t, "claims", w.race(func(w world, _ int) bool { return w.claim(a.ID) }), 1)
+		equal(t, "claims", w.race(func(w fixture, _ int) bool { return w.claim(a.ID) }), 1)
 	})
 }
 
 func TestCapHoldsInARace(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
-		equal(t, "refusals", w.race(func(w world, i int) bool {
+	onEachStore(t, func(t *testing.T, w fixture) {
+		equal(t, "refusals", w.race(func(w fixture, i int) bool {
 			_, _, err := w.Request(t.Context(), askFor(strconv.Itoa(i)))
 			return errors.Is(err, ErrTooManyPending)
 		}), 32-MaxPending)

@@ -59,7 +59,29 @@ func (s *State) encode(e Entry) ([]byte, error) {
 		e.At = s.now()
 	}
 	e.At = e.At.UTC()
-	return marshal(auditLine{formatVersion, e})
+	return marshal(auditLine{s.auditFormat.version(), e})
+}
+
+// decodeEntry reads an audit line of any version up to the current one. For a
+// line that a crash cut short, it returns nil and no error.
+func (s *State) decodeEntry(line []byte) (*Entry, error) {
+	var current auditLine
+	if json.Unmarshal(line, &current) == nil && current.Version == s.auditFormat.version() {
+		return &current.Entry, nil
+	}
+	var header struct {
+		Version int `json:"version"`
+	}
+	if json.Unmarshal(line, &header) != nil || header.Version < 1 {
+		return nil, nil
+	}
+	migrated, err := s.auditFormat.migrate(header.Version, line)
+	if err != nil {
+		return nil, err
+	}
+	var e Entry
+	_ = json.Unmarshal(migrated, &e) // one bad field does not hide the others
+	return &e, nil
 }
 
 // Record adds e to the trail soon, without waiting for I/O. If the store is down

@@ -18,7 +18,7 @@ import (
 )
 
 // trail follows Activity to the end, and returns the request IDs, oldest first.
-func (w world) trail(caller string, limit int) []string {
+func (w fixture) trail(caller string, limit int) []string {
 	var ids []string
 	for page := (Page{More: true}); page.More; {
 		page = must(w.Activity(w.t.Context(), caller, page.Next, limit))
@@ -33,7 +33,7 @@ func (w world) trail(caller string, limit int) []string {
 }
 
 func TestPagingLosesAndRepeatsNothing(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		random := rand.New(rand.NewPCG(1, 2))
 		callers := []string{"env", "token:a", "token:ab", `oidc:<"é">`}
 		want := map[string][]string{}
@@ -46,7 +46,7 @@ func TestPagingLosesAndRepeatsNothing(t *testing.T) {
 			}
 			e.Arguments = must(json.Marshal(strings.Repeat("\n", random.IntN(2*logChunk))))
 			wantErr(t, "RecordDurably", w.RecordDurably(t.Context(), e), nil)
-			w.pass(24 * time.Hour)
+			w.advanceClock(24 * time.Hour)
 		}
 		for caller, ids := range want {
 			for _, limit := range []int{17, len(ids), 1000} {
@@ -64,7 +64,7 @@ func TestPagingLosesAndRepeatsNothing(t *testing.T) {
 }
 
 func TestLongSearchGivesUpAndCanGoOn(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		w.Record(Entry{RequestID: "needle", Caller: "rare"})
 		hay := must(w.encode(Entry{Caller: "busy", Context: strings.Repeat("x", maxScanBytes/16)}))
 		wantErr(t, "flush", w.flush(t.Context(), nil), nil)
@@ -78,20 +78,20 @@ func TestLongSearchGivesUpAndCanGoOn(t *testing.T) {
 }
 
 func TestRecordReachesTheStoreByItself(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		other := w.replica()
 		for n := range 2 {
 			w.Record(Entry{})
 			eventually(t, "a flush", func() bool { return len(other.trail("", 9)) == n+1 })
 		}
-		w.race(func(_ world, i int) bool { w.Record(Entry{RequestID: strconv.Itoa(i)}); return true })
+		w.race(func(_ fixture, i int) bool { w.Record(Entry{RequestID: strconv.Itoa(i)}); return true })
 		wantErr(t, "Close", w.Close(), nil)
 		equal(t, "entries after Close", len(other.trail("", 9)), 34)
 	})
 }
 
 func TestTokensAndDecisionsAreAudited(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		w.config.Operator = "cli:ops"
 		ctx, cli := t.Context(), w.replica()
 		_, token := cli.mint("bot", policy.Agent, 0)
@@ -117,7 +117,7 @@ cli token revoked [] token:bot, role agent, ID %[1]s
 }
 
 func TestDecidingOnesOwnRequestIsAudited(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		id := w.request(askFor("a")).ID
 		wantErr(t, "Decide", errOf(w.Decide(t.Context(), id, policy.Caller{ID: bot.ID, Role: policy.Approver}, true, "")), ErrNotAllowed)
 		e := must(w.Activity(t.Context(), "", "", 1)).Entries[0]
@@ -127,9 +127,9 @@ func TestDecidingOnesOwnRequestIsAudited(t *testing.T) {
 
 // A shell often lacks the server's settings, so its retention may be shorter.
 func TestManagingTokensTrimsNothing(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		wantErr(t, "RecordDurably", w.RecordDurably(t.Context(), Entry{RequestID: "old"}), nil)
-		w.pass(72 * time.Hour)
+		w.advanceClock(72 * time.Hour)
 		short := w
 		short.config.AuditRetention = time.Hour
 		cli := short.replica()
@@ -140,18 +140,18 @@ func TestManagingTokensTrimsNothing(t *testing.T) {
 }
 
 func TestRetention(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		stored := func() (n int) {
 			wantErr(t, "sweep", w.sweep(t.Context()), nil)
 			wantErr(t, "scanLog", w.store.scanLog(t.Context(), "", func(string, []byte) bool { n++; return true }), nil)
 			return n
 		}
 		wantErr(t, "RecordDurably", w.RecordDurably(t.Context(), Entry{}), nil)
-		w.pass(defaultRetention - time.Minute)
+		w.advanceClock(defaultRetention - time.Minute)
 		equal(t, "stored just inside", stored(), 1)
-		w.pass(2 * time.Minute)
+		w.advanceClock(2 * time.Minute)
 		equal(t, "shown just outside", len(w.trail("", 9)), 0)
-		w.pass(24 * time.Hour)
+		w.advanceClock(24 * time.Hour)
 		equal(t, "stored a day later", stored(), 0)
 	})
 }
@@ -160,7 +160,7 @@ func TestOutageKeepsWhatFitsAndOwnsUpToTheRest(t *testing.T) {
 	obstacle := filepath.Join(t.TempDir(), "file")
 	wantErr(t, "WriteFile", os.WriteFile(obstacle, nil, 0o600), nil)
 	var log bytes.Buffer
-	w := newWorld(t, Config{Dir: filepath.Join(obstacle, "state"), Log: slog.New(slog.NewTextHandler(&log, nil))})
+	w := newFixture(t, Config{Dir: filepath.Join(obstacle, "state"), Log: slog.New(slog.NewTextHandler(&log, nil))})
 	for i := range 10 {
 		w.Record(Entry{RequestID: strconv.Itoa(i), Caller: "env", Context: strings.Repeat("x", maxBufferBytes/8)})
 		wantErr(t, "RecordDurably", w.RecordDurably(t.Context(), Entry{RequestID: "refused", Caller: "env"}), ErrUnavailable)
@@ -175,7 +175,7 @@ func TestOutageKeepsWhatFitsAndOwnsUpToTheRest(t *testing.T) {
 }
 
 func TestTornLineCostsNoOtherEntry(t *testing.T) {
-	w := newWorld(t, stores["dir"](t))
+	w := newFixture(t, stores["dir"](t))
 	line := must(w.encode(Entry{RequestID: "torn"}))
 	var want []string
 	for cut := 1; cut < len(line)-1; cut += 9 {
@@ -190,7 +190,7 @@ func TestTornLineCostsNoOtherEntry(t *testing.T) {
 func BenchmarkRecord(b *testing.B) {
 	e := Entry{RequestID: "0123456789abcdef", Caller: "token:bot", Tool: "list_backup_runs", Decision: "allow", Outcome: "ok"}
 	for name, config := range stores {
-		w := newWorld(b, config(b))
+		w := newFixture(b, config(b))
 		b.Run(name+"/buffered", func(b *testing.B) {
 			b.ReportAllocs()
 			for i := 1; b.Loop(); i++ {

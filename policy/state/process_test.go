@@ -61,13 +61,13 @@ type child struct {
 	out *bufio.Scanner
 }
 
-func (w world) command(job string) *exec.Cmd {
+func (w fixture) command(job string) *exec.Cmd {
 	cmd := exec.Command(must(os.Executable()), w.config.Dir, w.config.RedisURL)
 	cmd.Env = append(os.Environ(), "STATE_TEST_JOB="+job, "GORACE=atexit_sleep_ms=0", "GOCOVERDIR="+w.t.TempDir())
 	return cmd
 }
 
-func (w world) spawn(job string) child {
+func (w fixture) spawn(job string) child {
 	cmd := w.command(job)
 	cmd.Stderr = os.Stderr
 	c := child{cmd, must(cmd.StdinPipe()), bufio.NewScanner(must(cmd.StdoutPipe()))}
@@ -88,7 +88,7 @@ func (c child) lines(n int) []string {
 func sorted(ids []string) string { return strings.Join(slices.Sorted(slices.Values(ids)), " ") }
 
 func TestProcessesClaimEachApprovalOnce(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		children := []child{w.spawn("claim"), w.spawn("claim"), w.spawn("claim"), w.spawn("claim")}
 		var ids, won []string
 		for i := range MaxPending {
@@ -108,7 +108,7 @@ func TestProcessesClaimEachApprovalOnce(t *testing.T) {
 }
 
 func TestKilledProcessLosesNothingItWasTold(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		var won []string
 		for round := range 12 {
 			c := w.spawn("churn")
@@ -129,7 +129,7 @@ func TestKilledProcessLosesNothingItWasTold(t *testing.T) {
 }
 
 func TestStuckProcessHoldsUpWritesOnlyUntilItDies(t *testing.T) {
-	w := newWorld(t, stores["dir"](t))
+	w := newFixture(t, stores["dir"](t))
 	secret, _ := w.mint("bot", policy.Agent, 0)
 	a := w.approved(askFor("a"))
 	holder := w.spawn("hold")

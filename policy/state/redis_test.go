@@ -58,7 +58,7 @@ func (s *server) kill() { _, _ = s.cmd.Process.Kill(), s.cmd.Wait() }
 
 func TestRedisGoesDownAndComesBack(t *testing.T) {
 	redis, ctx := startRedis(t), t.Context()
-	w := newWorld(t, redis.config())
+	w := newFixture(t, redis.config())
 	secret, _ := w.mint("bot", policy.Agent, 0)
 	used, unused := w.approved(askFor("a")), w.approved(askFor("b"))
 	equal(t, "claim", w.claim(used.ID), true)
@@ -90,7 +90,7 @@ func TestRedisGoesDownAndComesBack(t *testing.T) {
 
 func TestSilentRedisIsNotWaitedForEachTime(t *testing.T) {
 	redis, ctx := startRedis(t), t.Context()
-	w := newWorld(t, redis.config())
+	w := newFixture(t, redis.config())
 	secret, _ := w.mint("bot", policy.Agent, 0)
 
 	wantErr(t, "SIGSTOP", redis.cmd.Process.Signal(syscall.SIGSTOP), nil)
@@ -103,14 +103,14 @@ func TestSilentRedisIsNotWaitedForEachTime(t *testing.T) {
 }
 
 func TestFullRedisRefusesWritesUntilRetentionMakesRoom(t *testing.T) {
-	w, ctx := newWorld(t, stores["redis"](t)), t.Context()
+	w, ctx := newFixture(t, stores["redis"](t)), t.Context()
 	w.mint("bot", policy.Agent, 0)
 	for range 8 {
 		wantErr(t, "filling", w.RecordDurably(ctx, Entry{Context: strings.Repeat("x", 1<<20)}), nil)
 	}
 	must(w.store.(*redisStore).client.ConfigSet(ctx, "maxmemory", "7mb").Result())
 	wantErr(t, "RecordDurably when full", w.RecordDurably(ctx, Entry{}), ErrUnavailable)
-	w.pass(defaultRetention + time.Hour)
+	w.advanceClock(defaultRetention + time.Hour)
 	wantErr(t, "RevokeToken when full", errOf(w.RevokeToken(ctx, "bot")), nil)
 	eventually(t, "room", func() bool { return w.RecordDurably(ctx, Entry{}) == nil })
 }
@@ -147,7 +147,7 @@ func TestLostReplyIsNeitherALossNorADouble(t *testing.T) {
 	redis, ctx := startRedis(t), t.Context()
 	var armed atomic.Bool
 	redis.addr = relay(t, redis.addr, &armed)
-	w := newWorld(t, redis.config())
+	w := newFixture(t, redis.config())
 	a := w.approved(askFor("a"))
 
 	armed.Store(true)
@@ -163,10 +163,10 @@ func TestLostReplyIsNeitherALossNorADouble(t *testing.T) {
 }
 
 func TestSpend(t *testing.T) {
-	w, ctx := newWorld(t, stores["redis"](t)), t.Context()
+	w, ctx := newFixture(t, stores["redis"](t)), t.Context()
 	equal(t, "Shared", w.Shared(), true)
 	grants := func(ceiling int) int {
-		return w.race(func(w world, _ int) bool {
+		return w.race(func(w fixture, _ int) bool {
 			granted, used, resetIn, err := w.Spend(ctx, ceiling)
 			if used > 15 || resetIn <= 0 || resetIn > time.Minute {
 				t.Errorf("got %d used and a reset in %v", used, resetIn)
@@ -182,7 +182,7 @@ func TestSpend(t *testing.T) {
 }
 
 func TestWarnings(t *testing.T) {
-	w, ctx := newWorld(t, stores["redis"](t)), t.Context()
+	w, ctx := newFixture(t, stores["redis"](t)), t.Context()
 	client := w.store.(*redisStore).client
 	equal(t, "as advised", len(w.Warnings(ctx)), 0)
 	must(client.ConfigSet(ctx, "maxmemory-policy", "allkeys-lru").Result())
@@ -201,8 +201,8 @@ func TestNarrowRedisUserIsEnough(t *testing.T) {
 	for rule := range strings.FieldsSeq("~gbmcp:* +@hash +@stream +@transaction +@connection +eval +pttl +pexpire") {
 		command = append(command, rule)
 	}
-	must(newWorld(t, redis.config()).store.(*redisStore).client.Do(ctx, command...).Result())
-	w := newWorld(t, Config{RedisURL: "valkey://gateway:" + redis.password + "@" + redis.addr + "/1"})
+	must(newFixture(t, redis.config()).store.(*redisStore).client.Do(ctx, command...).Result())
+	w := newFixture(t, Config{RedisURL: "valkey://gateway:" + redis.password + "@" + redis.addr + "/1"})
 	w.Record(Entry{RequestID: w.approved(askFor("a")).Digest})
 	equal(t, "trail", sorted(w.trail("", 9)), "a")
 	_, _, _, err := w.Spend(ctx, 1)

@@ -18,7 +18,7 @@ var (
 	// ErrUnavailable is wrapped by every failure of the store.
 	ErrUnavailable = errors.New("the state store is unavailable")
 	// ErrNewerFormat is wrapped too when a later release wrote the record.
-	ErrNewerFormat = errors.New("written by a newer release; upgrade this one")
+	ErrNewerFormat = errors.New("written by a newer release; upgrade this program")
 	// ErrNotFound means that no such token or approval exists.
 	ErrNotFound = errors.New("not found")
 	// ErrNotAllowed means that this caller may not decide or sign in.
@@ -56,6 +56,8 @@ type State struct {
 	approvals table[approvalRecord] // by ID
 	queues    table[queue]          // by caller
 
+	auditFormat format
+
 	verified sync.Map // SHA-256 of a secret → verifiedToken
 	claims   sync.Map // approval ID → the claim that this process won
 	audit    auditBuffer
@@ -74,12 +76,13 @@ func Open(c Config) (*State, error) {
 		return nil, errors.New("the audit retention must not be negative")
 	}
 	s := &State{
-		store:     newDirStore(c.Dir),
-		log:       cmp.Or(c.Log, slog.New(slog.DiscardHandler)),
-		operator:  cmp.Or(c.Operator, "cli"),
-		retention: cmp.Or(c.AuditRetention, defaultRetention),
-		now:       func() time.Time { return time.Now().UTC() },
-		audit:     auditBuffer{flushing: make(chan struct{}, 1)},
+		store:       newDirStore(c.Dir),
+		log:         cmp.Or(c.Log, slog.New(slog.DiscardHandler)),
+		operator:    cmp.Or(c.Operator, "cli"),
+		retention:   cmp.Or(c.AuditRetention, defaultRetention),
+		now:         func() time.Time { return time.Now().UTC() },
+		auditFormat: auditFormat,
+		audit:       auditBuffer{flushing: make(chan struct{}, 1)},
 	}
 	if c.RedisURL != "" {
 		var err error
@@ -87,11 +90,11 @@ func Open(c Config) (*State, error) {
 			return nil, err
 		}
 	}
-	s.tokens = table[tokenRecord]{s, "tokens"}
-	s.secrets = table[tokenRef]{s, "secrets"}
-	s.sessions = table[session]{s, "sessions"}
-	s.approvals = table[approvalRecord]{s, "approvals"}
-	s.queues = table[queue]{s, "queues"}
+	s.tokens = table[tokenRecord]{s, "tokens", tokenFormat}
+	s.secrets = table[tokenRef]{s, "secrets", secretFormat}
+	s.sessions = table[session]{s, "sessions", sessionFormat}
+	s.approvals = table[approvalRecord]{s, "approvals", approvalFormat}
+	s.queues = table[queue]{s, "queues", queueFormat}
 	s.choresCtx, s.endChores = context.WithCancel(context.Background())
 	return s, nil
 }

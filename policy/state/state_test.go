@@ -21,34 +21,34 @@ var stores = map[string]func(testing.TB) Config{
 	"dir": func(t testing.TB) Config { return Config{Dir: filepath.Join(t.TempDir(), "config", "state")} },
 }
 
-// A world is one store, and a clock that all its replicas share.
-type world struct {
+// A fixture is one store, and a clock that all its replicas share.
+type fixture struct {
 	*State
 	t      testing.TB
 	config Config
 	skew   *atomic.Int64
 }
 
-func newWorld(t testing.TB, c Config) world {
-	return world{t: t, config: c, skew: new(atomic.Int64)}.replica()
+func newFixture(t testing.TB, c Config) fixture {
+	return fixture{t: t, config: c, skew: new(atomic.Int64)}.replica()
 }
 
-func onEachStore(t *testing.T, test func(*testing.T, world)) {
+func onEachStore(t *testing.T, test func(*testing.T, fixture)) {
 	for name, config := range stores {
-		t.Run(name, func(t *testing.T) { test(t, newWorld(t, config(t))) })
+		t.Run(name, func(t *testing.T) { test(t, newFixture(t, config(t))) })
 	}
 }
 
-func (w world) replica() world {
+func (w fixture) replica() fixture {
 	w.State = must(Open(w.config))
 	w.now = func() time.Time { return time.Now().UTC().Add(time.Duration(w.skew.Load())) }
 	w.t.Cleanup(func() { w.Close() })
 	return w
 }
 
-func (w world) pass(d time.Duration) { w.skew.Add(int64(d)) }
+func (w fixture) advanceClock(d time.Duration) { w.skew.Add(int64(d)) }
 
-func (w world) mint(label string, role policy.Role, ttl time.Duration) (string, Token) {
+func (w fixture) mint(label string, role policy.Role, ttl time.Duration) (string, Token) {
 	w.t.Helper()
 	secret, token, err := w.MintToken(w.t.Context(), label, role, ttl)
 	wantErr(w.t, "MintToken", err, nil)
@@ -64,27 +64,27 @@ func askFor(digest string) Ask {
 	return Ask{Caller: bot.ID, Tool: "trigger_backup_run", Digest: digest, Mode: policy.Approve, Preview: "Back up <ALL> repositories", TTL: 10 * time.Minute}
 }
 
-func (w world) request(ask Ask) Approval {
+func (w fixture) request(ask Ask) Approval {
 	w.t.Helper()
 	a, _, err := w.Request(w.t.Context(), ask)
 	wantErr(w.t, "Request", err, nil)
 	return a
 }
 
-func (w world) approved(ask Ask) Approval {
+func (w fixture) approved(ask Ask) Approval {
 	w.t.Helper()
 	return must(w.Decide(w.t.Context(), w.request(ask).ID, alice, true, ""))
 }
 
-func (w world) claim(id string) bool {
+func (w fixture) claim(id string) bool {
 	return must(w.Claim(w.t.Context(), id, w.now().Add(time.Minute)))
 }
 
-func (w world) status(id string) Status { return must(w.Approval(w.t.Context(), id)).Status }
+func (w fixture) status(id string) Status { return must(w.Approval(w.t.Context(), id)).Status }
 
 // race runs f in 32 goroutines over two replicas, and counts how often it is true.
-func (w world) race(f func(w world, i int) bool) int {
-	replicas := []world{w, w.replica()}
+func (w fixture) race(f func(w fixture, i int) bool) int {
+	replicas := []fixture{w, w.replica()}
 	var wg sync.WaitGroup
 	var count atomic.Int32
 	for i := range 32 {
@@ -131,7 +131,7 @@ func eventually(t *testing.T, what string, done func() bool) {
 }
 
 // dump returns every stored record, of whatever age.
-func (w world) dump() []string {
+func (w fixture) dump() []string {
 	var values []string
 	for _, table := range []string{"tokens", "secrets", "sessions", "approvals", "queues"} {
 		for _, k := range must(w.store.keys(w.t.Context(), table)) {
@@ -142,14 +142,14 @@ func (w world) dump() []string {
 }
 
 func TestSweepLeavesOnlyWhatIsLive(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		_, keeper := w.mint("alice", policy.Approver, 0)
 		w.mint("bot", policy.Agent, time.Hour)
 		must(w.SignIn(t.Context(), keeper))
 		w.request(askFor("a"))
 		equal(t, "records", len(w.dump()), 7)
 
-		w.pass(25 * time.Hour)
+		w.advanceClock(25 * time.Hour)
 		w.Record(Entry{Caller: "env"})
 		eventually(t, "only alice's two records to be left", func() bool { return len(w.dump()) == 2 })
 		equal(t, "token left", must(w.Tokens(t.Context()))[0], keeper)
@@ -157,12 +157,14 @@ func TestSweepLeavesOnlyWhatIsLive(t *testing.T) {
 }
 
 func TestUnreadableRecordsAreRefusedAndKept(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		ctx := t.Context()
 		for id, c := range map[string]struct{ value, want string }{
-			"newer":   {`{"version":2,"data":[]}`, "has format 2, written by a newer release"},
+			"newer":   {`{"version":2,"data":[]}`, "has format version 2 and this release reads up to version 1, so it was written by a newer release"},
 			"torn":    {`{"version":1,"da`, "is damaged"},
 			"unnamed": {`{"data":{}}`, "is damaged"},
+			"null":    {`{"version":1,"data":null}`, "is damaged"},
+			"list":    {`{"version":1,"data":[]}`, "is damaged"},
 		} {
 			must(w.store.swap(ctx, "approvals", approvalKey(id), nil, []byte(c.value)))
 			_, err := w.Claim(ctx, id, w.now())
@@ -171,24 +173,24 @@ func TestUnreadableRecordsAreRefusedAndKept(t *testing.T) {
 			}
 		}
 		w.request(askFor("a"))
-		w.pass(48 * time.Hour)
+		w.advanceClock(48 * time.Hour)
 		wantErr(t, "sweep", w.sweep(ctx), ErrUnavailable)
-		equal(t, "records after a sweep", len(w.dump()), 3)
+		equal(t, "records after a sweep", len(w.dump()), 5)
 
 		wantErr(t, "appendLog", w.store.appendLog(ctx, w.now(), [][]byte{[]byte(`{"version":2,"at":7}` + "\n")}, false), nil)
 		wantErr(t, "Activity", errOf(w.Activity(ctx, "", "", 10)), ErrNewerFormat)
 	})
 }
 
-// install puts a fixture in the store by none of our code, so that a change of
-// layout shows.
-func (w world) install(fixture string) {
+// install copies stored files into the store without using the package's code,
+// so that a change of layout makes a test fail.
+func (w fixture) install(dir string) {
 	r, shared := w.store.(*redisStore)
 	if !shared {
-		wantErr(w.t, "CopyFS", os.CopyFS(w.config.Dir, os.DirFS(fixture)), nil)
+		wantErr(w.t, "CopyFS", os.CopyFS(w.config.Dir, os.DirFS(dir)), nil)
 		return
 	}
-	for _, path := range must(filepath.Glob(fixture + "/*/*")) {
+	for _, path := range must(filepath.Glob(dir + "/*/*")) {
 		command := []any{"HSET", "gbmcp:" + filepath.Base(filepath.Dir(path)), strings.TrimSuffix(filepath.Base(path), ".json")}
 		if filepath.Ext(path) == ".jsonl" {
 			command = []any{"XADD", "gbmcp:audit", "*", "entry"}
@@ -199,9 +201,9 @@ func (w world) install(fixture string) {
 
 // testdata/v1 was written by the first release, and must never be written again.
 func TestVersion1StaysReadable(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		ctx := t.Context()
-		w.pass(time.Until(time.Date(2026, 3, 1, 12, 1, 0, 0, time.UTC)))
+		w.advanceClock(time.Until(time.Date(2026, 3, 1, 12, 1, 0, 0, time.UTC)))
 		w.install("testdata/v1")
 		equal(t, "token", must(w.Authenticate(ctx, TokenPrefix+"sample")).Caller(), alice)
 		equal(t, "session", must(w.Session(ctx, "sample")), alice)
@@ -221,7 +223,7 @@ func TestVersion1StaysReadable(t *testing.T) {
 
 func TestDirectoryIsMadeLazilyAndPrivate(t *testing.T) {
 	home, ctx := t.TempDir(), t.Context()
-	w := newWorld(t, Config{Dir: filepath.Join(home, "config", "state")})
+	w := newFixture(t, Config{Dir: filepath.Join(home, "config", "state")})
 	wantErr(t, "Check", w.Check(ctx), nil)
 	wantErr(t, "Authenticate", errOf(w.Authenticate(ctx, TokenPrefix+"x")), ErrBadToken)
 	wantErr(t, "Decide", errOf(w.Decide(ctx, "../x", alice, true, "")), ErrNotFound)
@@ -246,7 +248,7 @@ func TestUnusableDirectory(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
 	wantErr(t, "WriteFile", os.WriteFile(file, nil, 0o600), nil)
 	for _, dir := range []string{"", filepath.Join(file, "state")} {
-		w, ctx := newWorld(t, Config{Dir: dir}), t.Context()
+		w, ctx := newFixture(t, Config{Dir: dir}), t.Context()
 		wantErr(t, "Check", w.Check(ctx), ErrUnavailable)
 		wantErr(t, "RecordDurably", w.RecordDurably(ctx, Entry{}), ErrUnavailable)
 		_, _, err := w.Request(ctx, askFor("a"))

@@ -12,9 +12,6 @@ import (
 	"time"
 )
 
-// formatVersion is written in every record and audit entry.
-const formatVersion = 1
-
 // A store holds tables of opaque values and one append-only log. All that is
 // atomic in this package rests on swap.
 type store interface {
@@ -49,18 +46,20 @@ type record interface {
 	keepUntil() time.Time
 }
 
+// An envelope is a record as it is stored.
 type envelope[T any] struct {
 	Version int `json:"version"`
 	// Revision makes each write unique, so that swap cannot mistake a
 	// record that changed and changed back for one that stood still.
 	Revision string `json:"revision"`
-	Data     *T     `json:"data"`
+	Data     T      `json:"data"`
 }
 
 // A table holds records of one type.
 type table[T record] struct {
-	s    *State
-	name string
+	s      *State
+	name   string
+	format format
 }
 
 // load returns nil if the record is absent or past its time.
@@ -73,21 +72,34 @@ func (t table[T]) read(ctx context.Context, k key) (rec *T, raw []byte, err erro
 	if raw, err = t.s.store.get(ctx, t.name, k); raw == nil || err != nil {
 		return nil, nil, unavailable(err)
 	}
-	var e envelope[T]
-	err = json.Unmarshal(raw, &e)
-	switch {
-	case e.Version > formatVersion:
-		return nil, nil, newerFormat(fmt.Sprintf("record %s/%s", t.name, k), e.Version)
-	case err != nil || e.Version != formatVersion || e.Data == nil:
-		return nil, nil, unavailable(fmt.Errorf("record %s/%s is damaged: remove it", t.name, k))
-	case passed((*e.Data).keepUntil(), t.s.now()):
+	if rec, err = t.decode(raw); err != nil {
+		return nil, nil, unavailable(fmt.Errorf("record %s/%s %w", t.name, k, err))
+	}
+	if passed((*rec).keepUntil(), t.s.now()) {
 		return nil, raw, nil
 	}
-	return e.Data, raw, nil
+	return rec, raw, nil
 }
 
-func newerFormat(what string, version int) error {
-	return unavailable(fmt.Errorf("%s has format %d, %w", what, version, ErrNewerFormat))
+var errDamaged = errors.New("is damaged: remove it")
+
+// decode reads a stored record of any version up to the current one.
+func (t table[T]) decode(raw []byte) (*T, error) {
+	// Only the version is relied on until it is known not to be a later one.
+	var e envelope[json.RawMessage]
+	_ = json.Unmarshal(raw, &e)
+	if e.Version < 1 {
+		return nil, errDamaged
+	}
+	data, err := t.format.migrate(e.Version, e.Data)
+	if err != nil {
+		return nil, err
+	}
+	var rec *T
+	if err := json.Unmarshal(data, &rec); err != nil || rec == nil {
+		return nil, errDamaged
+	}
+	return rec, nil
 }
 
 func passed(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
@@ -110,7 +122,7 @@ func (t table[T]) update(ctx context.Context, k key, change func(*T) (*T, error)
 		case err != nil:
 			return err
 		case rec != nil:
-			if next, err = marshal(envelope[T]{formatVersion, rand.Text(), rec}); err != nil {
+			if next, err = marshal(envelope[*T]{t.format.version(), rand.Text(), rec}); err != nil {
 				return err
 			}
 		}

@@ -9,7 +9,7 @@ import (
 )
 
 func TestTokenLife(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		ctx, other := t.Context(), w.replica()
 		secret, token := w.mint("bot", "Agent", 0)
 		equal(t, "caller", must(other.Authenticate(ctx, secret)).Caller(), bot)
@@ -20,7 +20,7 @@ func TestTokenLife(t *testing.T) {
 
 		equal(t, "revoked", must(w.RevokeToken(ctx, token.ID)).Label, "bot")
 		wantErr(t, "here, at once", errOf(w.Authenticate(ctx, secret)), ErrBadToken)
-		w.pass(5 * time.Second)
+		w.advanceClock(5 * time.Second)
 		wantErr(t, "elsewhere, after 5 s", errOf(other.Authenticate(ctx, secret)), ErrBadToken)
 		wantErr(t, "a late note of use", other.noteUse(ctx, token, w.now().Add(time.Hour)), nil)
 		equal(t, "records left", len(w.dump()), 0)
@@ -33,19 +33,19 @@ func TestTokenLife(t *testing.T) {
 }
 
 func TestTokenExpiresEvenWhileCached(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		secret, _ := w.mint("bot", policy.Agent, time.Hour)
-		w.pass(time.Until(must(w.Tokens(t.Context()))[0].ExpiresAt) - time.Second)
+		w.advanceClock(time.Until(must(w.Tokens(t.Context()))[0].ExpiresAt) - time.Second)
 		must(w.Authenticate(t.Context(), secret))
-		w.pass(time.Second)
+		w.advanceClock(time.Second)
 		wantErr(t, "Authenticate", errOf(w.Authenticate(t.Context(), secret)), ErrBadToken)
 		equal(t, "tokens", len(must(w.Tokens(t.Context()))), 0)
 	})
 }
 
 func TestLabelsAreUnique(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
-		minted := w.race(func(w world, i int) bool {
+	onEachStore(t, func(t *testing.T, w fixture) {
+		minted := w.race(func(w fixture, i int) bool {
 			_, _, err := w.MintToken(t.Context(), []string{"bot", "BOT", "Bot"}[i%3], policy.Agent, 0)
 			if err != nil && !strings.Contains(err.Error(), ErrLabelTaken.Error()) {
 				t.Errorf("got %v, want ErrLabelTaken", err)
@@ -58,7 +58,7 @@ func TestLabelsAreUnique(t *testing.T) {
 }
 
 func TestMintRefusesBadInput(t *testing.T) {
-	w := newWorld(t, stores["dir"](t))
+	w := newFixture(t, stores["dir"](t))
 	for _, c := range []struct {
 		label string
 		role  policy.Role
@@ -81,10 +81,10 @@ func TestMintRefusesBadInput(t *testing.T) {
 }
 
 func TestLastUseIsNotedOnceAMinute(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		secret, _ := w.mint("bot", policy.Agent, 0)
 		useAfter := func(d time.Duration) time.Time {
-			w.pass(d)
+			w.advanceClock(d)
 			must(w.Authenticate(t.Context(), secret))
 			w.chores.Wait()
 			return must(w.Tokens(t.Context()))[0].LastUsedAt
@@ -97,12 +97,12 @@ func TestLastUseIsNotedOnceAMinute(t *testing.T) {
 }
 
 func TestNextHolderOfALabelInheritsNoApproval(t *testing.T) {
-	for name, end := range map[string]func(world){
-		"revoked": func(w world) { must(w.RevokeToken(t.Context(), "bot")) },
-		"expired": func(w world) { w.pass(time.Minute) },
+	for name, end := range map[string]func(fixture){
+		"revoked": func(w fixture) { must(w.RevokeToken(t.Context(), "bot")) },
+		"expired": func(w fixture) { w.advanceClock(time.Minute) },
 	} {
 		t.Run(name, func(t *testing.T) {
-			onEachStore(t, func(t *testing.T, w world) {
+			onEachStore(t, func(t *testing.T, w fixture) {
 				w.mint("bot", policy.Agent, time.Minute)
 				approved, pending, running := w.approved(askFor("a")), w.request(askFor("b")), w.approved(askFor("c"))
 				w.claim(running.ID)
@@ -119,7 +119,7 @@ func TestNextHolderOfALabelInheritsNoApproval(t *testing.T) {
 }
 
 func TestSessions(t *testing.T) {
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		ctx := t.Context()
 		_, agent := w.mint("bot", policy.Agent, 0)
 		wantErr(t, "an agent's sign-in", errOf(w.SignIn(ctx, agent)), ErrNotAllowed)
@@ -131,7 +131,7 @@ func TestSessions(t *testing.T) {
 			end  func(cookie string)
 		}{
 			{"sign-out", func(cookie string) { wantErr(t, "SignOut", w.SignOut(ctx, cookie), nil) }},
-			{"12 hours", func(string) { w.pass(12 * time.Hour) }},
+			{"12 hours", func(string) { w.advanceClock(12 * time.Hour) }},
 			{"a new token of that label", func(string) { must(w.RevokeToken(ctx, "alice")); w.mint("alice", policy.Approver, 0) }},
 		} {
 			cookie := must(w.SignIn(ctx, token))
@@ -146,7 +146,7 @@ func TestSessions(t *testing.T) {
 
 func TestSubjectSessions(t *testing.T) {
 	carol := policy.Caller{ID: "oidc:carol", Role: policy.Approver}
-	onEachStore(t, func(t *testing.T, w world) {
+	onEachStore(t, func(t *testing.T, w fixture) {
 		ctx, soon := t.Context(), w.now().Add(time.Hour)
 		for _, c := range []policy.Caller{{ID: carol.ID, Role: policy.Agent}, {ID: carol.ID, Role: policy.Reader}, {Role: policy.Approver}} {
 			wantErr(t, "no approver", errOf(w.SignInSubject(ctx, c, soon)), ErrNotAllowed)
@@ -156,9 +156,9 @@ func TestSubjectSessions(t *testing.T) {
 		}
 		for proof, lasts := range map[time.Duration]time.Duration{time.Hour: time.Hour, 100 * time.Hour: 12 * time.Hour} {
 			cookie := must(w.SignInSubject(ctx, carol, w.now().Add(proof)))
-			w.pass(lasts - time.Minute)
+			w.advanceClock(lasts - time.Minute)
 			equal(t, "caller", must(w.replica().Session(ctx, cookie)), carol)
-			w.pass(time.Minute)
+			w.advanceClock(time.Minute)
 			wantErr(t, "at its end", errOf(w.Session(ctx, cookie)), ErrBadToken)
 		}
 	})
@@ -166,7 +166,7 @@ func TestSubjectSessions(t *testing.T) {
 
 func BenchmarkAuthenticate(b *testing.B) {
 	for name, config := range stores {
-		w := newWorld(b, config(b))
+		w := newFixture(b, config(b))
 		secret, _ := w.mint("bot", policy.Agent, 0)
 		b.Run(name+"/cached", func(b *testing.B) {
 			for b.Loop() {

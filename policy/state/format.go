@@ -1,0 +1,45 @@
+package state
+
+import (
+	"encoding/json"
+	"fmt"
+)
+
+// A format is the version history of one kind of stored JSON. Every kind starts
+// at version 1, and the migration at index i turns version i+1 into version i+2.
+//
+// To change a kind in a way that an earlier release would misread, append a
+// migration to its format. Data is migrated in memory each time it is read. The
+// stored copy gets the new version only when it is next modified.
+type format []migration
+
+// A migration converts a record's data, or a whole audit line, to the next version.
+type migration func(json.RawMessage) (json.RawMessage, error)
+
+// The format of each kind. None has had a second version yet.
+var (
+	tokenFormat    format
+	secretFormat   format
+	sessionFormat  format
+	approvalFormat format
+	queueFormat    format
+	auditFormat    format
+)
+
+// version is the version that this release writes.
+func (f format) version() int { return len(f) + 1 }
+
+// migrate converts data from the given version, which must be 1 or more, to the
+// current one. For a later version than that, the error wraps ErrNewerFormat.
+func (f format) migrate(version int, data json.RawMessage) (json.RawMessage, error) {
+	if version > f.version() {
+		return nil, fmt.Errorf("has format version %d and this release reads up to version %d, so it was %w", version, f.version(), ErrNewerFormat)
+	}
+	for i, step := range f[version-1:] {
+		var err error
+		if data, err = step(data); err != nil {
+			return nil, fmt.Errorf("cannot be migrated from format version %d: %w", version+i, err)
+		}
+	}
+	return data, nil
+}
