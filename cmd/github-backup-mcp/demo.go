@@ -35,22 +35,23 @@ func (a *app) startStandIns() error {
 	up := &a.upstream
 	up.InternalSecret, up.SigningKey = rand.Text(), ""
 	up.ObservatoryUsername, up.ObservatoryPassword, up.JWTSecret = "demo", "", rand.Text()
-	archiveDir := filepath.Join(dir, "_Repos")
-	if err := os.Mkdir(archiveDir, 0o700); err != nil {
-		return err
-	}
-	sizes, err := demo.WriteArchives(archiveDir)
+	// On the hour, so that a cursor or version from one `call --demo` fits the next one's sample.
+	worker, system, err := demo.NewSampleWorker(dir, time.Now().Truncate(time.Hour),
+		demo.Options{InternalSecret: up.InternalSecret, Username: up.ObservatoryUsername, JWTSecret: up.JWTSecret})
 	if err != nil {
 		return err
 	}
-	archives, err := sidecar.New(sidecar.Config{ArchiveDir: archiveDir, StateDir: filepath.Join(dir, "sidecar"), InternalSecret: up.InternalSecret})
+	config := sidecar.Config{ArchiveDir: worker.StoreDir(), StateDir: filepath.Join(dir, "sidecar"), InternalSecret: up.InternalSecret}
+	archives, err := sidecar.New(config)
 	if err != nil {
 		return err
 	}
 	a.cleanups = append(a.cleanups, func() { archives.Close() })
-	// On the hour, so that a cursor from one `call --demo` fits the next one's sample.
-	sample := demo.Sample(time.Now().Truncate(time.Hour), sizes)
-	system := demo.New(sample, demo.Options{InternalSecret: up.InternalSecret, Username: up.ObservatoryUsername, JWTSecret: up.JWTSecret})
+	stopTimer, err := startDemoTimer(worker, config.StateDir, a.log)
+	if err != nil {
+		return err
+	}
+	a.cleanups = append(a.cleanups, stopTimer)
 	return errors.Join(
 		a.standIn(&up.BackendURL, system.Backend()),
 		a.standIn(&up.ObservatoryURL, system.Observatory()),

@@ -37,7 +37,7 @@ func TestCommands(t *testing.T) {
 		{"health --port 1", 1, []string{"refused"}},
 
 		{"call --demo list_backup_runs limit=1", 0, []string{"ID  STATUS", "45  failed", "sample data", "cursor="}},
-		{"call get_backup_run_details run_id=45 --demo", 0, []string{"  - id: 249\n", "[REDACTED:github-token]"}},
+		{"call get_backup_run_details run_id=45 --demo", 0, []string{"  - id: 146\n", "[REDACTED:github-token]"}},
 		{"call --demo get_backup_run_details run_id=x limit=1", 1, []string{"invalid_argument", "run_id", "limit"}},
 		{"call --demo --json trigger_backup_run reason=é\u009b\u202e\U000e0041", 0, []string{`"reason":"é\u009b\u202e\udb40\udc41"`}},
 		{"call --demo --json get_backup_run_details run_id=999", 1, []string{`{"error":{"code":"not_found"`}},

@@ -73,12 +73,17 @@ func writeChecksum(archive string, data []byte, modified time.Time) error {
 // sampleFileNames are the archives that are named as the backup system's specification says, not as its worker does.
 var sampleFileNames = map[string]string{bundleRepo: "acme__cli.bundle", ownerRepo: "globex__data-pipeline.tar.gz"}
 
+// logo returns a binary file whose size depends on the repository: 20 to 275 times unit.
+func logo(repo string, unit int64) File {
+	units := 20 + int64(sha256.Sum256([]byte(repo))[0])
+	return File{"assets/logo.bin", randomContent(repo, units*unit), Regular}
+}
+
 func sampleFiles(repo string) []File {
-	logoSize := 2000 + 100*int64(sha256.Sum256([]byte(repo))[0])
 	files := []File{
 		{".gitignore", "/build/\n*.log\n", Regular},
 		{"README.md", "# " + repo + "\n\nA sample repository. Build it with `scripts/build.sh`.\n", Regular},
-		{"assets/logo.bin", randomContent(repo, logoSize), Regular},
+		logo(repo, 100),
 		{"docs/index.md", "../README.md", Symlink},
 		{"scripts/build.sh", "#!/bin/sh\nexec go build -o build/ ./src\n", Executable},
 		{"src/main.go", "package main\n\nfunc main() {\n\tprintln(\"Hello from " + repo + "\")\n}\n", Regular},

@@ -86,7 +86,7 @@ func newStoryWorker(dir string, now time.Time, o Options) (*Worker, error) {
 
 func storyFiles(repo string) []File {
 	// A smaller logo, since every version holds a copy.
-	files := withFiles(sampleFiles(repo), File{Path: "assets/logo.bin", Content: randomContent(repo, 1000)})
+	files := withFiles(sampleFiles(repo), logo(repo, 8))
 	switch repo {
 	case failingRepo, deletedRepo:
 		return append(files, pom(repo, "2.14.1"))
