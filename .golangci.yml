@@ -48,6 +48,23 @@ linters:
             - {pkg: compress, desc: the gateway never opens an archive}
             - {pkg: github.com/klauspost/compress, desc: the gateway never opens an archive}
             - {pkg: os/exec, desc: the gateway runs no programs}
+        only-mcpserver-knows-mcp:
+          files: ["!**/gateway/internal/mcpserver/**", "!**/gateway/e2e/baseline/**", "!$test"]
+          deny:
+            - {pkg: github.com/mark3labs/mcp-go, desc: only gateway/internal/mcpserver may import mcp-go}
+        pipeline-knows-neither-mcp-nor-backups:
+          files: ["${base-path}/gateway/internal/pipeline/**", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - golang.org/x/time/rate
+            - github-backup-mcp/gateway/internal/metrics$
+            - github-backup-mcp/gateway/internal/notify$
+            - github-backup-mcp/gateway/internal/tool$
+            - github-backup-mcp/policy
+            - github-backup-mcp/redact
+            - github-backup-mcp/upstream$ # for a call's identity, and for whether a request was sent
+            - github-backup-mcp/upstream/errcode
         policy:
           files: ["${base-path}/policy/**", "!$test"]
           deny:

@@ -40,7 +40,7 @@ const text = "result.content.0.text"
 
 func TestConfirmByQuestion(t *testing.T) {
 	r := rig.New(t, rig.Options{Policy: rule(fixTool, "confirm")})
-	for _, no := range []string{declined, `{"action":"cancel"}`, `{"action":"accept"}`, `{"action":"accept","content":{"confirm":false}}`} {
+	for _, no := range []string{declined, `{"action":"accept"}`, `{"action":"accept","content":{"confirm":false}}`} {
 		answered(r, aFix, question(r), no).Inner(text).Fails("approval_denied")
 	}
 	asked := question(r)
@@ -52,6 +52,18 @@ func TestConfirmByQuestion(t *testing.T) {
 
 	answered(r, aFix, asked, yes).Inner(text).Want("executed", "true")
 	answered(r, aFix, asked, yes).Inner(text).Want("replayed", "true")
+	wantFixes(t, r, 1)
+}
+
+func TestDismissedQuestionIsAskedAgain(t *testing.T) {
+	r := rig.New(t, rig.Options{Policy: rule(fixTool, "confirm")})
+	asked := question(r)
+	answered(r, aFix, asked, `{"action":"cancel"}`).Lacks(asked).Absent("result.isError").
+		Inner(text).AnswerOf(fixTool).Want("executed", "false", "status", "dismissed").Absent("approval")
+	wantFixes(t, r, 0)
+	r.Call("get_recent_activity", "").Want("activity.0.outcome", "dismissed")
+
+	answered(r, aFix, question(r), yes).Inner(text).Want("executed", "true")
 	wantFixes(t, r, 1)
 }
 

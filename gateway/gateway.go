@@ -1,31 +1,43 @@
-// Package gateway is the MCP server. Make one with [New], then call
-// [Gateway.ServeStdio] or [Gateway.Serve].
+// Package gateway is an MCP server through which AI agents watch, diagnose and
+// repair a GitHub backup system without holding its credentials.
 //
-// Tools, resources, prompts and completions all take one way, in call.go:
+// Make a [Gateway] with [New], and give it a policy with [Gateway.LoadPolicy] if
+// the default does not suit. Then serve one client with [Gateway.ServeStdio], or
+// many with [Gateway.Serve]. [Gateway.Call] calls a tool without MCP.
 //
-//	identify → normalise → policy → approval → tool → redact → fit → audit
+// This package only wires its internal packages together. In the order in which
+// a request meets them:
+//
+//   - httpserver gives an HTTP request its id, its timeouts and its log line.
+//   - auth checks Host, Origin and the token, and names the caller.
+//   - mcpserver speaks MCP, and turns each message into tool calls.
+//   - pipeline runs a call: policy, consent, the tool, redaction and audit.
+//   - tools holds the backup tools, and tool says what a tool is.
+//
+// Beside them, page is the approvers' web page, notify posts to a chat, and
+// metrics serves /metrics. Start reading at Pipeline.Call in package pipeline.
 package gateway
 
 import (
 	"context"
 	"encoding/json"
-	"fmt"
+	"io"
 	"log/slog"
-	"slices"
-	"strings"
-	"sync/atomic"
 	"time"
 
-	"github.com/mark3labs/mcp-go/server"
-
-	"github-backup-mcp/gateway/internal/tool"
+	"github-backup-mcp/gateway/internal/mcpserver"
+	"github-backup-mcp/gateway/internal/metrics"
+	"github-backup-mcp/gateway/internal/notify"
+	"github-backup-mcp/gateway/internal/pipeline"
 	"github-backup-mcp/gateway/internal/tools"
 	"github-backup-mcp/policy"
 	"github-backup-mcp/policy/state"
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream"
-	"github-backup-mcp/upstream/errcode"
 )
+
+// Stdio is the caller that [Gateway.ServeStdio] serves.
+var Stdio = pipeline.Stdio
 
 // Config is what a Gateway works with. The caller owns and closes State.
 type Config struct {
@@ -33,103 +45,77 @@ type Config struct {
 	Upstream *upstream.Clients
 	State    *state.State
 	Secrets  *redact.Redactor
-	Log      *slog.Logger // must redact
+	Log      *slog.Logger // must redact what it writes
 
 	ReadOnly        bool
 	MaxResultBytes  int
 	CallerRateLimit int // calls a minute; 0 is no limit
 	ApprovalTTL     time.Duration
-	WebhookURL      string // told of each new approval, if set
+	WebhookURL      string // notified of each request for an approver, if set
 	PublicURL       string // where approvers reach the gateway, if they can
 	Notice          string // a warning that every result carries, if set
 }
 
 // A Gateway serves any number of callers at once.
 type Gateway struct {
-	cfg     Config
-	tools   []*tool.Tool
-	exit    tool.Renderer
-	rules   atomic.Pointer[policy.Rules]
-	limits  *limits
-	metrics *meters
-	mcp     *server.MCPServer
-
-	pageURL string       // of the approval page; set before serving
-	busy    atomic.Int64 // calls and webhook notices under way
+	cfg      Config
+	metrics  *metrics.Metrics
+	notifier *notify.Notifier
+	pipeline *pipeline.Pipeline
+	mcp      *mcpserver.Server
 }
 
 // New returns a gateway with the default policy. It makes no request.
 func New(cfg Config) *Gateway {
 	g := &Gateway{
-		cfg:    cfg,
-		tools:  tools.All(cfg.Upstream, cfg.State, cfg.Secrets),
-		exit:   tool.Renderer{Secrets: cfg.Secrets, MaxBytes: cfg.MaxResultBytes},
-		limits: newLimits(cfg.CallerRateLimit),
+		cfg:      cfg,
+		metrics:  metrics.New(cfg.Upstream, cfg.State),
+		notifier: notify.New(notify.Config{URL: cfg.WebhookURL, Name: "MCP_APPROVAL_WEBHOOK_URL", Secrets: cfg.Secrets, Log: cfg.Log}),
 	}
+	g.pipeline = pipeline.New(pipeline.Config{
+		Tools: tools.All(cfg.Upstream, cfg.State, cfg.Secrets),
+		State: cfg.State, Secrets: cfg.Secrets, Log: cfg.Log, Metrics: g.metrics, Notifier: g.notifier,
+		ReadOnly: cfg.ReadOnly, MaxResultBytes: cfg.MaxResultBytes, CallerRateLimit: cfg.CallerRateLimit,
+		ApprovalTTL: cfg.ApprovalTTL, Warning: cfg.Notice,
+	})
 	if cfg.PublicURL != "" {
-		g.pageURL = cfg.PublicURL + "/approvals"
+		g.pipeline.SetPageURL(cfg.PublicURL + "/approvals")
 	}
-	g.metrics = newMeters()
-	g.mcp = g.newMCPServer()
+	g.mcp = mcpserver.New(mcpserver.Config{Version: cfg.Version, Pipeline: g.pipeline, Secrets: cfg.Secrets, Log: cfg.Log})
 	return g
 }
 
-// LoadPolicy puts the rules of a policy file in force. If they are bad, the
-// old ones stay.
+// LoadPolicy puts the rules of a policy file in force, and tells connected
+// clients if their list of tools has changed. If the rules are invalid, the old
+// ones stay. File is only a name for error messages.
 func (g *Gateway) LoadPolicy(file, text string) (*policy.Rules, error) {
-	catalogue := make([]policy.Tool, len(g.tools))
-	for i, t := range g.tools {
-		catalogue[i] = t.Policy
-	}
-	rules, err := policy.Parse(file, text, catalogue)
+	rules, err := g.pipeline.LoadPolicy(file, text)
 	if err == nil {
-		g.rules.Store(rules)
+		g.mcp.AnnounceToolChanges()
 	}
 	return rules, err
 }
 
-// Explain returns what policy says of a call, without making it or any request.
+// Explain returns what policy says of a call, without making the call or any request.
 func (g *Gateway) Explain(caller policy.Caller, name string, arguments json.RawMessage) (policy.Verdict, error) {
-	t, err := g.tool(name)
-	if err != nil {
-		return policy.Verdict{}, err
-	}
-	c, err := t.Parse(arguments, g.cfg.Secrets)
-	if err != nil {
-		return policy.Verdict{}, err
-	}
-	c.Caller = caller
-	return g.decide(c, nil), nil
+	return g.pipeline.Explain(caller, name, arguments)
 }
 
-// Call makes one call as caller. It returns the result, or with failed the
-// error's JSON, and leaves nothing under way.
+// Call calls a tool as caller. It returns the result's JSON, or the error's if
+// failed is true. Any webhook notice is sent by then, so the program may exit.
 func (g *Gateway) Call(ctx context.Context, caller policy.Caller, name string, arguments json.RawMessage) (doc json.RawMessage, failed bool) {
-	who := identity{Caller: caller}
-	t, err := g.tool(name)
-	if err != nil {
-		g.recordUnknown(ctx, who, errcode.NotFound)
-		doc, _ = g.exit.Error(tool.Errorf(errcode.NotFound, "%v", err))
-		return doc, true
-	}
-	r := g.call(ctx, request{who: who, tool: t, arguments: arguments, last: true})
-	return r.doc, r.err != nil
+	doc, failed = g.call(ctx, caller, name, arguments)
+	g.notifier.Wait(context.WithoutCancel(ctx)) // each notice has its own timeout
+	return doc, failed
 }
 
-func (g *Gateway) tool(name string) (*tool.Tool, error) {
-	if i := slices.IndexFunc(g.tools, func(t *tool.Tool) bool { return t.Name == name }); i >= 0 {
-		return g.tools[i], nil
-	}
-	names := make([]string, len(g.tools))
-	for i, t := range g.tools {
-		names[i] = t.Name
-	}
-	return nil, fmt.Errorf("there is no tool %q; the tools are %s", name, strings.Join(names, ", "))
+func (g *Gateway) call(ctx context.Context, caller policy.Caller, name string, arguments json.RawMessage) (doc json.RawMessage, failed bool) {
+	resp := g.pipeline.Call(ctx, pipeline.Request{Sender: pipeline.Sender{Caller: caller}, Tool: name, Arguments: arguments})
+	return resp.JSON, resp.Err != nil
 }
 
-// drain waits until nothing is under way, or ctx ends.
-func (g *Gateway) drain(ctx context.Context) {
-	for g.busy.Load() > 0 && ctx.Err() == nil {
-		time.Sleep(10 * time.Millisecond)
-	}
+// ServeStdio serves one client until its input ends, and answers every request
+// that came before then. When ctx ends, reads are cancelled and writes finished.
+func (g *Gateway) ServeStdio(ctx context.Context, stdin io.Reader, stdout io.Writer) error {
+	return g.mcp.ServeStdio(ctx, stdin, stdout)
 }

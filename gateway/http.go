@@ -3,19 +3,14 @@ package gateway
 import (
 	"context"
 	"crypto/x509"
-	"encoding/json"
-	"errors"
-	"log/slog"
 	"net"
 	"net/http"
-	"time"
-)
 
-const (
-	readHeaderTimeout = 10 * time.Second
-	readTimeout       = 30 * time.Second
-	writeTimeout      = 30 * time.Second // for each write, so that a stream can last
-	shutdownGrace     = 25 * time.Second // a write's deadline and bookkeeping fit in it
+	"github-backup-mcp/gateway/internal/auth"
+	"github-backup-mcp/gateway/internal/httpserver"
+	"github-backup-mcp/gateway/internal/oidc"
+	"github-backup-mcp/gateway/internal/page"
+	"github-backup-mcp/policy"
 )
 
 // HTTP configures the network transports.
@@ -24,50 +19,32 @@ type HTTP struct {
 	Token      string // MCP_AUTH_TOKEN, or ""
 	TokenInURL bool   // also serve /mcp/t/TOKEN
 
-	AllowedHosts   []string // names, with a port or for any
+	AllowedHosts   []string // host:port, or a host alone for any port
 	AllowedOrigins []string // scheme://host[:port]
 
 	OIDCIssuer, OIDCAudience string         // both or neither: accept this provider's access tokens
 	RootCAs                  *x509.CertPool // for reaching the provider; nil means the system's
 }
 
-// Serve answers on l until ctx ends, and then lets the calls under way finish.
-func (g *Gateway) Serve(ctx context.Context, l net.Listener, cfg HTTP) error {
-	if g.pageURL == "" {
-		g.pageURL = LocalURL(l) + "/approvals"
+// CheckOIDC reports whether the identity provider's metadata and keys can be
+// read. Without a provider there is nothing to check.
+func (cfg HTTP) CheckOIDC(ctx context.Context) error {
+	if cfg.OIDCIssuer == "" {
+		return nil
 	}
-	streams, endStreams := context.WithCancel(context.Background())
-	defer endStreams()
-	srv := &http.Server{
-		Handler:           g.logged(g.routes(streams, cfg)),
-		ReadHeaderTimeout: readHeaderTimeout,
-		ReadTimeout:       readTimeout,
-		WriteTimeout:      writeTimeout,
-		IdleTimeout:       2 * time.Minute,
-		MaxHeaderBytes:    32 << 10,
-		ErrorLog:          slog.NewLogLogger(g.cfg.Log.Handler(), slog.LevelWarn),
-	}
-	failed := make(chan error, 1)
-	go func() { failed <- srv.Serve(l) }()
-	select {
-	case err := <-failed:
-		return err
-	case <-ctx.Done():
-	}
+	return oidc.Check(ctx, cfg.OIDCIssuer, cfg.RootCAs)
+}
 
-	grace, cancel := context.WithTimeout(context.Background(), shutdownGrace)
-	defer cancel()
-	go func() {
-		// An event stream never ends by itself, and may yet have answers to carry.
-		g.drain(grace)
-		time.AfterFunc(200*time.Millisecond, endStreams)
-	}()
-	err := srv.Shutdown(grace)
-	g.drain(grace)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return srv.Close()
+// Serve answers on l until ctx ends, and then lets the calls in progress finish.
+func (g *Gateway) Serve(ctx context.Context, l net.Listener, cfg HTTP) error {
+	g.pipeline.SetPageURL(LocalURL(l) + "/approvals") // no effect if there is a public URL
+	streams, closeStreams := context.WithCancel(context.Background())
+	defer closeStreams()
+	server := httpserver.Server{
+		Handler: g.routes(streams, cfg), Secrets: g.cfg.Secrets, Log: g.cfg.Log,
+		WaitForWork: g.pipeline.Wait, CloseStreams: closeStreams,
 	}
-	return err
+	return server.Serve(ctx, l)
 }
 
 // LocalURL returns the URL by which this host reaches l.
@@ -79,54 +56,51 @@ func LocalURL(l net.Listener) string {
 	return "http://" + net.JoinHostPort(host, port)
 }
 
+// routes returns the handler of every route. Event streams end when streams does.
 func (g *Gateway) routes(streams context.Context, cfg HTTP) http.Handler {
-	door := g.newDoor(cfg)
+	guard := auth.NewOriginGuard(g.cfg.PublicURL, cfg.AllowedHosts, cfg.AllowedOrigins)
+	tokens := auth.New(auth.Config{
+		State: g.cfg.State, Log: g.cfg.Log, Token: cfg.Token, PublicURL: g.cfg.PublicURL,
+		OIDCIssuer: cfg.OIDCIssuer, OIDCAudience: cfg.OIDCAudience, RootCAs: cfg.RootCAs,
+	})
 	mux := http.NewServeMux()
-	route := func(pattern string, h http.Handler) { mux.Handle(pattern, door.sameSite(h)) }
-
-	streamable := door.authenticated(g.streamable(streams))
-	paths := []string{"/mcp", "/mcp/{$}", "/rpc"}
-	if cfg.TokenInURL {
-		paths = append(paths, "/mcp/t/{token}", "/mcp/t/{token}/{$}")
-	}
-	for _, path := range paths {
-		route(path, streamable)
-	}
-	route("POST /{$}", streamable)
-	if cfg.SSE {
-		events, messages := g.sse(streams)
-		route("/sse", door.authenticated(events))
-		route("/message", door.authenticated(messages))
-	}
-	route("GET /metrics", door.authenticated(http.HandlerFunc(g.serveMetrics)))
-	for pattern, h := range door.approvalPage() {
-		route(pattern, h)
-	}
-	if door.provider != nil {
-		for _, pattern := range door.resource.Routes() {
-			route(pattern, door.resource)
+	handle := func(h http.Handler, patterns ...string) {
+		for _, pattern := range patterns {
+			mux.Handle(pattern, guard.Protect(h))
 		}
 	}
 
-	// A health check comes by whatever address its prober knows.
-	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) {
-		writeJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
+	streamable := tokens.Require(g.mcp.Streamable(streams).Serve)
+	handle(streamable, "/mcp", "/mcp/{$}", "/rpc", "POST /{$}")
+	if cfg.TokenInURL {
+		handle(streamable, "/mcp/t/{token}", "/mcp/t/{token}/{$}")
+	}
+	if cfg.SSE {
+		sse := g.mcp.SSE(streams, g.cfg.PublicURL)
+		handle(tokens.Require(sse.ServeEvents), "/sse")
+		handle(tokens.Require(sse.ServeMessage), "/message")
+	}
+	serveMetrics := func(w http.ResponseWriter, r *http.Request, _ policy.Caller) { g.metrics.ServeHTTP(w, r) }
+	handle(tokens.Require(serveMetrics), "GET /metrics")
+	for pattern, h := range tokens.MetadataRoutes() {
+		handle(h, pattern)
+	}
+	approvalPage := page.Routes(page.Config{
+		State: g.cfg.State, Secrets: g.cfg.Secrets, Log: g.cfg.Log,
+		Origin: guard.PublicOrigin(), Notice: g.cfg.Notice, OIDC: cfg.OIDCIssuer != "",
+		SignIn: tokens.SignIn, Call: g.call,
 	})
-	// Clients probe for OAuth metadata, and choke on a 404 that is not JSON.
+	for pattern, h := range approvalPage {
+		handle(h, pattern)
+	}
+
+	// The health check is not guarded, because a prober may use any address.
+	mux.HandleFunc("GET /health", func(w http.ResponseWriter, _ *http.Request) {
+		httpserver.WriteJSON(w, http.StatusOK, []byte(`{"status":"ok"}`))
+	})
+	// Clients probe for OAuth metadata, and some fail on a 404 that is not JSON.
 	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		writeError(w, http.StatusNotFound, "not_found", "Nothing is here. MCP is served at POST /mcp, and the approval page at /approvals.")
+		httpserver.WriteError(w, http.StatusNotFound, "not_found", "Nothing is here. MCP is served at POST /mcp, and the approval page at /approvals.")
 	})
 	return mux
-}
-
-// writeError answers in the shape of an OAuth error, which clients know to show.
-func writeError(w http.ResponseWriter, status int, code, description string) {
-	doc, _ := json.Marshal(map[string]string{"error": code, "error_description": description}) // strings always encode
-	writeJSON(w, status, doc)
-}
-
-func writeJSON(w http.ResponseWriter, status int, doc []byte) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	w.Write(doc)
 }

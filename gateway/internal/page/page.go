@@ -15,6 +15,7 @@ import (
 
 	g "maragu.dev/gomponents"
 
+	"github-backup-mcp/gateway/internal/httpserver"
 	"github-backup-mcp/policy"
 	"github-backup-mcp/policy/state"
 	"github-backup-mcp/redact"
@@ -34,8 +35,6 @@ type Config struct {
 	SignIn func(ctx context.Context, token string) (string, error)
 	// Call calls a tool, so that policy and redaction apply.
 	Call func(ctx context.Context, caller policy.Caller, tool string, arguments json.RawMessage) (doc json.RawMessage, failed bool)
-	// Attribute tells the log who sent a request.
-	Attribute func(r *http.Request, caller string)
 }
 
 type site struct {
@@ -113,7 +112,7 @@ func (v *visit) link(below string) string {
 
 // unavailable answers for a fault of ours, whose cause is for the log alone.
 func (v *visit) unavailable(err error) view {
-	v.Log.Error("the approval page failed", "request_id", v.w.Header().Get("X-Request-Id"), "error", err)
+	v.Log.Error("the approval page failed", "request_id", httpserver.RequestID(v.w), "error", err)
 	return v.message(http.StatusServiceUnavailable, "Not available right now",
 		"The gateway cannot use its store of approvals. Try again shortly; if this lasts, its operator finds the cause in the log.")
 }

@@ -9,6 +9,7 @@ import (
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
 
+	"github-backup-mcp/gateway/internal/httpserver"
 	"github-backup-mcp/gateway/internal/oidc"
 	"github-backup-mcp/policy"
 	"github-backup-mcp/policy/state"
@@ -33,7 +34,7 @@ func (s *site) private(handle func(*visit) view) http.Handler {
 			return v.unavailable(err)
 		}
 		v.approver = approver
-		v.Attribute(v.r, approver.ID)
+		httpserver.LogCaller(v.w, approver.ID)
 		if v.r.Method == http.MethodPost && !v.proven() {
 			return v.message(http.StatusForbidden, "This form is out of date", "It was not made for this sign-in, so nothing was done.")
 		}

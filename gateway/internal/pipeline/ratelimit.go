@@ -1,4 +1,4 @@
-package gateway
+package pipeline
 
 import (
 	"maps"
@@ -8,8 +8,8 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// limits gives each caller a bucket of calls that refills over a minute.
-type limits struct {
+// rateLimiter gives each caller a bucket of calls that refills over a minute.
+type rateLimiter struct {
 	perMinute int
 
 	mu      sync.Mutex
@@ -17,12 +17,12 @@ type limits struct {
 	swept   time.Time
 }
 
-func newLimits(perMinute int) *limits {
-	return &limits{perMinute: perMinute, buckets: map[string]*rate.Limiter{}}
+func newRateLimiter(perMinute int) *rateLimiter {
+	return &rateLimiter{perMinute: perMinute, buckets: map[string]*rate.Limiter{}}
 }
 
 // take counts one call and returns 0, or returns how long the caller must wait.
-func (l *limits) take(caller string) time.Duration {
+func (l *rateLimiter) take(caller string) time.Duration {
 	if l.perMinute == 0 {
 		return 0
 	}

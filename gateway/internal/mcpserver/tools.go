@@ -1,0 +1,119 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync"
+
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github-backup-mcp/gateway/internal/pipeline"
+	"github-backup-mcp/gateway/internal/tool"
+	"github-backup-mcp/upstream/errcode"
+)
+
+func (s *Server) addTools(hooks *server.Hooks) {
+	// mcp-go gets only the names. Encoding the schemas waits for the first
+	// tools/list, which keeps start-up short.
+	definitions := map[*tool.Tool]func() mcp.Tool{}
+	for _, t := range s.pipeline.Tools() {
+		s.mcp.AddTool(mcp.Tool{Name: t.Name}, s.callTool)
+		definitions[t] = sync.OnceValue(func() mcp.Tool { return define(t) })
+	}
+
+	// mcp-go's tool filter would also answer calls, with "not found" and no
+	// audit entry. So only the list is filtered, and policy refuses the calls.
+	hooks.AddAfterListTools(func(ctx context.Context, _ any, _ *mcp.ListToolsRequest, list *mcp.ListToolsResult) {
+		allowed := s.pipeline.ToolsFor(peerOf(ctx).sender.Caller)
+		list.Tools = make([]mcp.Tool, len(allowed))
+		for i, t := range allowed {
+			list.Tools[i] = definitions[t]()
+		}
+	})
+
+	// Audit the calls that mcp-go rejects by itself.
+	hooks.AddOnError(func(ctx context.Context, _ any, method mcp.MCPMethod, _ any, err error) {
+		if method != mcp.MethodToolsCall {
+			return
+		}
+		if errors.Is(err, server.ErrToolNotFound) {
+			s.pipeline.RecordRejected(ctx, peerOf(ctx).sender, errcode.NotFound)
+		} else if _, malformed := errors.AsType[*server.UnparsableMessageError](err); malformed {
+			s.pipeline.RecordRejected(ctx, peerOf(ctx).sender, errcode.InvalidArgument)
+		}
+	})
+}
+
+func define(t *tool.Tool) mcp.Tool {
+	input, _ := json.Marshal(t.InputSchema()) // a schema always encodes
+	output, _ := json.Marshal(t.OutputSchema())
+	readOnly := t.Effect != tool.Writes
+	return mcp.Tool{
+		Name: t.Name, Title: t.Title, Description: t.Description, RawInputSchema: input, RawOutputSchema: output,
+		Annotations: mcp.ToolAnnotation{
+			Title:           t.Title,
+			ReadOnlyHint:    new(readOnly),
+			DestructiveHint: new(t.Destructive),
+			IdempotentHint:  new(readOnly),
+			OpenWorldHint:   new(t.OpenWorld),
+		},
+	}
+}
+
+// callTool handles tools/call.
+func (s *Server) callTool(ctx context.Context, req mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+	from, work, done := beginWork(ctx, req.Params.Meta)
+	defer done()
+	resp := s.pipeline.Call(work, pipeline.Request{
+		Sender:    from,
+		Tool:      req.Params.Name,
+		Arguments: req.Params.RawArguments, // decoding has rounded the large integers in Arguments
+		Progress:  s.progressReporter(ctx, req.Params.Meta),
+		CanAsk:    canAsk(ctx, from),
+		Answer:    answerIn(req.Params.MultiRoundTripParams),
+	})
+	if resp.Question != nil {
+		return elicitation(resp.Question), nil
+	}
+	result := toolResult{json: resp.JSON, isError: resp.Err != nil}
+	if r := peerOf(ctx).response; r != nil {
+		r.hold(result)
+		return result.placeholder(), nil
+	}
+	return result.full(), nil
+}
+
+// A toolResult is a finished result or error. Its JSON is compact.
+type toolResult struct {
+	json    json.RawMessage
+	isError bool
+}
+
+func (r toolResult) full() *mcp.CallToolResult { return r.with(string(r.json), r.json) }
+
+func (r toolResult) with(text string, structured json.RawMessage) *mcp.CallToolResult {
+	result := &mcp.CallToolResult{Content: []mcp.Content{mcp.NewTextContent(text)}, IsError: r.isError}
+	// Some clients check even an error's structured content against the output schema.
+	if !r.isError {
+		result.RawStructuredContent = structured
+	}
+	return result
+}
+
+// progressReporter returns nil if the client has not asked for progress.
+func (s *Server) progressReporter(ctx context.Context, meta *mcp.Meta) func(done, total int, message string) {
+	if meta == nil || meta.ProgressToken == nil {
+		return nil
+	}
+	last := -1
+	return func(done, total int, message string) {
+		last = max(done, last+1) // the protocol requires it to rise with each notification
+		params := map[string]any{"progressToken": meta.ProgressToken, "progress": last, "message": message}
+		if total >= last && total > 0 {
+			params["total"] = total
+		}
+		_ = s.mcp.SendNotificationToClient(ctx, "notifications/progress", params) // the work goes on without it
+	}
+}
