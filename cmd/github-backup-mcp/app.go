@@ -14,7 +14,7 @@ import (
 	"github-backup-mcp/upstream"
 )
 
-// app is a gateway wired to all that its settings name.
+// An app is a gateway, with the state and the upstream clients that its settings name.
 type app struct {
 	*settings
 	log     *slog.Logger
@@ -26,14 +26,19 @@ type app struct {
 	cleanups []func()
 }
 
-// open wires an app, which must be closed. It makes no request. With quiet,
-// the log holds only errors unless LOG_LEVEL asks for more.
-func open(env *setting.Env, s *settings, quiet bool) (_ *app, err error) {
-	if quiet && env.String("LOG_LEVEL", "") == "" {
+// openQuietApp is openApp for a command that prints its own output. It logs
+// only errors, unless LOG_LEVEL is set.
+func openQuietApp(env *setting.Env, s *settings) (*app, error) {
+	if env.String("LOG_LEVEL", "") == "" {
 		s.logLevel = slog.LevelError
 	}
+	return openApp(env, s)
+}
+
+// openApp builds an app, which the caller must close. It makes no request.
+func openApp(env *setting.Env, s *settings) (_ *app, err error) {
 	a := &app{settings: s, log: slog.New(slog.NewJSONHandler(s.secrets.Writer(os.Stderr), &slog.HandlerOptions{Level: s.logLevel}))}
-	slog.SetDefault(a.log) // so that no library logs past the redactor
+	slog.SetDefault(a.log) // so that the logs of libraries are redacted too
 	defer func() {
 		if err != nil {
 			a.close()
@@ -47,7 +52,8 @@ func open(env *setting.Env, s *settings, quiet bool) (_ *app, err error) {
 
 	s.state.Log, s.upstream.Log = a.log, a.log
 	var storeErr, upstreamErr error
-	if a.store, storeErr = openState(s.state); storeErr == nil {
+	a.store, storeErr = openState(s.state)
+	if storeErr == nil {
 		a.cleanups = append(a.cleanups, a.closeStore)
 		if a.store.Shared() {
 			s.upstream.Shared = a.store.Spend
@@ -75,7 +81,7 @@ func (a *app) closeStore() {
 	}
 }
 
-// loadPolicy puts the policy file in force, if there is one.
+// loadPolicy reads the policy file, if there is one, and makes the gateway use it.
 func (a *app) loadPolicy() (*policy.Rules, error) {
 	if a.policyFile == "" {
 		return nil, nil
@@ -85,32 +91,4 @@ func (a *app) loadPolicy() (*policy.Rules, error) {
 		return nil, fmt.Errorf("MCP_POLICY_FILE: %w", err)
 	}
 	return a.gw.LoadPolicy(a.policyFile, text)
-}
-
-// openStore is for the commands that need nothing else, and so must not fail
-// on a setting of the server's.
-func openStore(env *setting.Env, demo bool) (store *state.State, where string, err error) {
-	config := readState(env, demo)
-	if err := env.Err(); err != nil {
-		return nil, "", err
-	}
-	config.Operator = operator().ID
-	store, err = openState(config)
-	return store, placeOf(config), err
-}
-
-// openState names the one setting that readState leaves unchecked.
-func openState(c state.Config) (*state.State, error) {
-	store, err := state.Open(c)
-	if err != nil {
-		return nil, fmt.Errorf("MCP_REDIS_URL: %w", err)
-	}
-	return store, nil
-}
-
-func placeOf(c state.Config) string {
-	if c.RedisURL != "" {
-		return "Redis"
-	}
-	return c.Dir
 }

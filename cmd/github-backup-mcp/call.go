@@ -9,48 +9,72 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/spf13/cobra"
+
+	"github-backup-mcp/cmd/internal/cli"
 	"github-backup-mcp/cmd/internal/setting"
 	"github-backup-mcp/gateway"
 	"github-backup-mcp/redact"
 )
 
 const (
-	auditTool    = "audit_backup_coverage"
-	argumentHint = "; write a tool's arguments as name=value, with no dashes"
+	exitAtRisk = 3
+	// maxHistoryAudits bounds the audits that preloadHistory makes.
+	maxHistoryAudits = 20
+	toolArgumentHint = "write a tool's arguments as name=value, with no dashes"
 )
 
-// call makes one call through the whole pipeline, as a client on stdio would.
-func call(ctx context.Context, env *setting.Env, args []string) error {
-	f := newFlags()
-	f.hint = argumentHint
-	asJSON, demo, failOnRisk := f.Bool("json", false, ""), f.Bool("demo", false, ""), f.Bool("fail-on-risk", false, "")
-	operands, err := f.operands(args)
+type callOptions struct{ demo, asJSON, failOnRisk bool }
+
+func newCallCommand(env *setting.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "call TOOL [name=value ...]",
+		Short: "Call one tool and print its result",
+		Long: `Call one tool as the caller "stdio", and print its result. Policy applies, and the
+call is recorded in the audit trail. docs/tools.md lists the tools and their arguments.
+
+A write that needs consent prints a preview and an approval token, does nothing else,
+and exits 0. A script should look for "executed" in the output of --json.`,
+		Example: `  github-backup-mcp call list_backup_runs status=failed limit=5
+  github-backup-mcp call --demo get_backup_run_details run_id=45 --json
+
+  # For cron: exit 3 unless the verdict is ok.
+  github-backup-mcp call audit_backup_coverage --fail-on-risk`,
+		ValidArgsFunction: completeFirstArg(toolNames()),
+	}
+	demo, asJSON := addDemoFlag(cmd), addJSONFlag(cmd)
+	failOnRisk := cmd.Flags().Bool("fail-on-risk", false, "with "+auditTool+", exit 3 unless the verdict is ok")
+	cli.HintOnUnknownFlag(cmd, toolArgumentHint)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return call(cmd.Context(), env, args, callOptions{demo: *demo, asJSON: *asJSON, failOnRisk: *failOnRisk})
+	}
+	return cmd
+}
+
+func call(ctx context.Context, env *setting.Env, args []string, opts callOptions) error {
+	name, arguments, err := parseToolCall(args)
 	if err != nil {
 		return err
 	}
-	name, arguments, err := toolCall(operands)
-	if err != nil {
-		return err
+	if opts.failOnRisk && name != auditTool {
+		return cli.UsageErrorf("--fail-on-risk works only with %s", auditTool)
 	}
-	if *failOnRisk && name != auditTool {
-		return badUsage("--fail-on-risk goes with %s only", auditTool)
-	}
-	a, err := open(env, readSettings(env, *demo), true)
+	a, err := openQuietApp(env, readSettings(env, opts.demo))
 	if err != nil {
 		return err
 	}
 	defer a.close()
 
-	if *failOnRisk {
-		a.readHistory(ctx)
+	if opts.failOnRisk {
+		a.preloadHistory(ctx)
 	}
 	doc, failed := a.gw.Call(ctx, gateway.Stdio, name, arguments)
-	var result outline
+	var result toolResult
 	if err := json.Unmarshal(doc, &result); err != nil {
 		return err
 	}
 	switch {
-	case *asJSON:
+	case opts.asJSON:
 		_, err = fmt.Println(redact.VisibleJSON(doc))
 	case failed:
 		return fmt.Errorf("%s: %s", result.Error.Code, result.Error.Message)
@@ -59,41 +83,45 @@ func call(ctx context.Context, env *setting.Env, args []string) error {
 	}
 	switch {
 	case failed:
-		return exitStatus(exitFailure)
-	case *failOnRisk && result.Verdict != "ok":
-		return exitStatus(exitAtRisk)
+		return cli.Exit(cli.ExitFailure)
+	case opts.failOnRisk && result.Verdict != "ok":
+		return cli.Exit(exitAtRisk)
 	}
 	return err
 }
 
-// readHistory audits until that gets no further. One call reads only part of a
-// long history, and under cron the next starts from nothing again.
-func (a *app) readHistory(ctx context.Context) {
-	var last outline
-	for range 20 {
-		var result outline
+// preloadHistory repeats the audit until it is complete or makes no progress.
+// One audit reads only part of a long history, and a process that cron starts
+// has nothing cached from the last one.
+func (a *app) preloadHistory(ctx context.Context) {
+	var lastSkipped []string
+	for range maxHistoryAudits {
 		doc, failed := a.gw.Call(ctx, gateway.Stdio, auditTool, nil)
-		if failed || json.Unmarshal(doc, &result) != nil || result.Complete || slices.Equal(result.ChecksSkipped, last.ChecksSkipped) {
+		var result toolResult
+		if err := json.Unmarshal(doc, &result); err != nil || failed {
 			return
 		}
-		last = result
+		if result.Complete || slices.Equal(result.ChecksSkipped, lastSkipped) {
+			return
+		}
+		lastSkipped = result.ChecksSkipped
 	}
 }
 
-// toolCall reads TOOL [name=value ...]. Every value goes as text, which tools
-// take for any type.
-func toolCall(operands []string) (name string, arguments json.RawMessage, err error) {
-	if len(operands) == 0 {
-		return "", nil, badUsage("name a tool, such as %s; docs/tools.md lists them", auditTool)
+// parseToolCall parses TOOL [name=value ...]. Every value becomes a JSON string,
+// which tools accept for an argument of any type.
+func parseToolCall(args []string) (name string, arguments json.RawMessage, err error) {
+	if len(args) == 0 {
+		return "", nil, cli.UsageErrorf("name a tool, such as %s; docs/tools.md lists them", auditTool)
 	}
-	var members [][]byte // not a map, so that the tool sees a name given twice
-	for _, operand := range operands[1:] {
-		key, value, ok := strings.Cut(operand, "=")
+	var members [][]byte // a map would hide from the tool that a name was given twice
+	for _, arg := range args[1:] {
+		key, value, ok := strings.Cut(arg, "=")
 		if !ok {
-			return "", nil, badUsage("write each argument as name=value, in quotes if it has spaces, not as %q", operand)
+			return "", nil, cli.UsageErrorf("%q is not name=value; put a value that has spaces in quotes", arg)
 		}
-		member, _ := json.Marshal(map[string]string{key: value}) // strings always encode
-		members = append(members, member[1:len(member)-1])
+		object, _ := json.Marshal(map[string]string{key: value}) // strings always encode
+		members = append(members, object[1:len(object)-1])
 	}
-	return operands[0], fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
+	return args[0], fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
 }

@@ -13,13 +13,16 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/spf13/cobra"
+
+	"github-backup-mcp/cmd/internal/cli"
 	"github-backup-mcp/cmd/internal/clients"
 	"github-backup-mcp/cmd/internal/setting"
 	"github-backup-mcp/redact"
 )
 
-// The settings that matter to a gateway on stdio. XDG_CONFIG_HOME places the
-// state, and few clients pass it on.
+// The settings that a gateway on stdio uses. XDG_CONFIG_HOME is among them because
+// the default state directory depends on it, and few clients pass it on.
 var (
 	plainSettings = []string{
 		"BACKEND_URL", "OBSERVATORY_URL", "OBSERVATORY_USERNAME", "SIDECAR_URL", "BACKEND_RATE_LIMIT", "LOG_LEVEL",
@@ -30,37 +33,57 @@ var (
 	secretSettings = []string{"INTERNAL_SECRET", "UPSTREAM_SIGNING_KEY", "JWT_SECRET", "OBSERVATORY_PASSWORD", "MCP_REDIS_URL", "MCP_APPROVAL_WEBHOOK_URL"}
 )
 
-// clientConfig prints a client's configuration, and on stderr what to do with it.
-func clientConfig(env *setting.Env, args []string) error {
-	var remote *string // a blank --url is a slip, and does not mean local
-	f := newFlags()
-	f.Func("url", "", func(typed string) error { remote = &typed; return nil })
-	words, err := f.operands(args)
-	if err != nil {
-		return err
+func newConfigCommand(env *setting.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "config CLIENT",
+		Short: "Print the configuration for an MCP client",
+		Long: `Print the configuration that connects an MCP client to the gateway. The steps to install
+it go to standard error. Without --url, the client starts this program with the current
+settings. No secret's value is ever printed.
+
+Clients: ` + strings.Join(clients.Names(), ", ") + ".",
+		Example: `  github-backup-mcp config claude-code > .mcp.json
+  github-backup-mcp config cursor --url https://mcp.example.com`,
+		ValidArgsFunction: completeFirstArg(clients.Names()),
 	}
-	client, ok := clients.Find(strings.Join(words, " "))
+	remoteURL := cmd.Flags().String("url", "", "connect to the running gateway at this `URL`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		name := strings.Join(args, " ")  // as in: config Claude Code
+		if !cmd.Flags().Changed("url") { // a blank --url is an error, not a local gateway
+			return printClientConfig(env, name, nil)
+		}
+		return printClientConfig(env, name, remoteURL)
+	}
+	return cmd
+}
+
+// printClientConfig prints a client's configuration to stdout, and the steps to
+// install it to stderr. remoteURL is nil for a gateway that the client starts.
+func printClientConfig(env *setting.Env, name string, remoteURL *string) error {
+	client, ok := clients.Find(name)
 	if !ok {
-		return badUsage("name one of the clients %s; add --url URL for a remote gateway", strings.Join(clients.Names(), ", "))
+		return cli.UsageErrorf("name one of the clients %s; add --url URL for a remote gateway", strings.Join(clients.Names(), ", "))
 	}
 
 	var g clients.Gateway
 	var warnings []string
-	if remote != nil {
-		g, warnings, err = remoteGateway(*remote)
+	var err error
+	if remoteURL != nil {
+		g, warnings, err = remoteGateway(*remoteURL)
 	} else {
 		g, warnings, err = localGateway(env)
 	}
 	if err != nil {
 		return err
 	}
-	config, _ := os.UserConfigDir() // without a home, the working directory serves
-	if g.SecretDir, err = filepath.Abs(filepath.Join(config, program+"-secrets")); err != nil {
+	config, _ := os.UserConfigDir() // without a home directory, the working directory is used
+	g.SecretDir, err = filepath.Abs(filepath.Join(config, program+"-secrets"))
+	if err != nil {
 		return err
 	}
 	for _, value := range append(slices.Sorted(maps.Values(g.Settings)), g.Command, g.URL, g.SecretDir) {
 		if !utf8.ValidString(value) || strings.ContainsFunc(value, unicode.IsControl) {
-			return fmt.Errorf("%q cannot stand in a configuration file: it has a control character, or is not UTF-8", value)
+			return fmt.Errorf("%q cannot be written to a configuration file: it has a control character, or is not UTF-8", value)
 		}
 		if strings.Contains(value, "$") {
 			warnings = append(warnings, "the client may take the $ for the start of a variable in "+value)
@@ -78,10 +101,11 @@ func clientConfig(env *setting.Env, args []string) error {
 	return nil
 }
 
-// localGateway is this program with the present settings, which must be good.
+// localGateway describes this program with the current settings. It fails if the
+// gateway would not start with them.
 func localGateway(env *setting.Env) (g clients.Gateway, warnings []string, err error) {
 	env.Set("MCP_TRANSPORT", "stdio")
-	a, err := open(env, readSettings(env, false), true)
+	a, err := openQuietApp(env, readSettings(env, false))
 	if err != nil {
 		return g, nil, err
 	}
@@ -94,14 +118,16 @@ func localGateway(env *setting.Env) (g clients.Gateway, warnings []string, err e
 	}
 	paths := slices.Clone(pathSettings)
 	for _, name := range secretSettings {
-		if paths = append(paths, name+"_FILE"); env.String(name, "") != "" {
+		paths = append(paths, name+"_FILE")
+		if env.String(name, "") != "" {
 			g.Secrets = append(g.Secrets, name)
 		}
 	}
 	for _, name := range paths {
-		// The client starts us in a directory of its own choosing.
-		if typed := env.Path(name); typed != "" {
-			if g.Settings[name], err = filepath.Abs(typed); err != nil {
+		// Paths must be absolute, since the client chooses the working directory.
+		if file := env.Path(name); file != "" {
+			g.Settings[name], err = filepath.Abs(file)
+			if err != nil {
 				env.Fail(name, "%v", err)
 			}
 		}
@@ -115,28 +141,31 @@ func localGateway(env *setting.Env) (g clients.Gateway, warnings []string, err e
 	return g, warnings, cmp.Or(env.Err(), err)
 }
 
-// remoteGateway takes its address with or without the scheme and the route.
-// The errors leave the address out, since it may hold a secret.
-func remoteGateway(typed string) (g clients.Gateway, warnings []string, err error) {
-	if typed = strings.TrimSpace(typed); !strings.Contains(typed, "://") {
-		if typed = "http://" + typed; inTheClear(typed) {
-			typed = strings.Replace(typed, "http", "https", 1)
+// remoteGateway describes the gateway at address, which may leave out the scheme
+// and /mcp. Its errors do not quote the address, since it may hold a secret.
+func remoteGateway(address string) (g clients.Gateway, warnings []string, err error) {
+	address = strings.TrimSpace(address)
+	if !strings.Contains(address, "://") {
+		scheme := "http://"
+		if isInsecureURL(scheme + address) {
+			scheme = "https://"
 		}
+		address = scheme + address
 	}
-	switch u, _ := url.Parse(typed); {
-	case !setting.IsWebURL(typed):
-		return g, nil, badUsage("--url is not an http or https URL; write it like https://mcp.example.com")
-	case u.User != nil || strings.ContainsAny(typed, "?#") || strings.Contains(u.Path, "/mcp/t/"):
-		return g, nil, badUsage("--url must not have a user, password, token, query or fragment; the token goes in a header")
-	default:
-		g.URL = strings.TrimRight(u.String(), "/")
-		if last := path.Base(u.Path); slices.Contains([]string{"mcp", "rpc", "sse"}, last) {
-			g.URL = strings.TrimSuffix(g.URL, "/"+last)
-		}
-		g.URL += "/mcp" // which every network transport serves
+	u, err := url.Parse(address)
+	if err != nil || !setting.IsWebURL(address) {
+		return g, nil, cli.UsageErrorf("--url is not an http or https URL; write it like https://mcp.example.com")
 	}
-	if inTheClear(g.URL) {
-		warnings = append(warnings, "this is plain HTTP to another host, so the token can be read on its way. Use https")
+	if u.User != nil || strings.ContainsAny(address, "?#") || strings.Contains(u.Path, "/mcp/t/") {
+		return g, nil, cli.UsageErrorf("--url must not have a user, password, token, query or fragment; the token goes in a header")
+	}
+	g.URL = strings.TrimRight(u.String(), "/")
+	if last := path.Base(u.Path); slices.Contains([]string{"mcp", "rpc", "sse"}, last) {
+		g.URL = strings.TrimSuffix(g.URL, "/"+last)
+	}
+	g.URL += "/mcp" // every network transport serves this route
+	if isInsecureURL(g.URL) {
+		warnings = append(warnings, "this is plain HTTP to another host, so the token can be read in transit. Use https")
 	}
 	return g, warnings, nil
 }

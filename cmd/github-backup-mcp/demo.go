@@ -73,19 +73,20 @@ func (a *app) standIn(url *string, h http.Handler) error {
 
 const welcomeText = `github-backup-mcp demo: all data here is SAMPLE DATA, and no real backup is touched.
 
-Connect an agent, say Claude Code:
+Connect an agent, such as Claude Code:
   claude mcp add --transport %[2]s backup %[1]s%[3]s --header "Authorization: Bearer %[4]s"
 
 Ask it: "Is everything safely backed up?" and then "Queue a new backup run."
-The run waits for an approver. Be one at %[1]s/approvals, signing in with:
+The run waits for an approver. To approve it, open %[1]s/approvals and sign in with:
   %[5]s
 
 Ctrl-C stops the demo.
 
 `
 
-// welcome says how to try the demo. It shows no token that the user chose.
-func (a *app) welcome(ctx context.Context, url, madeToken string) {
+// printWelcome says how to try the demo. It prints only tokens that the demo
+// generated, never the user's own MCP_AUTH_TOKEN.
+func (a *app) printWelcome(ctx context.Context, url, generatedToken string) {
 	signIn, minted, err := a.store.MintToken(ctx, "demo-approver-"+strings.ToLower(rand.Text()[:4]), policy.Approver, day)
 	if err != nil {
 		signIn = fmt.Sprintf("(none could be made: %v)", err)
@@ -98,5 +99,5 @@ func (a *app) welcome(ctx context.Context, url, madeToken string) {
 	if a.transport == "sse" {
 		path = "/sse"
 	}
-	fmt.Printf(welcomeText, cmp.Or(a.gateway.PublicURL, url), a.transport, path, cmp.Or(madeToken, "$MCP_AUTH_TOKEN"), signIn)
+	fmt.Printf(welcomeText, cmp.Or(a.gateway.PublicURL, url), a.transport, path, cmp.Or(generatedToken, "$MCP_AUTH_TOKEN"), signIn)
 }

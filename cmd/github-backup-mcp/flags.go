@@ -1,48 +1,52 @@
 package main
 
 import (
-	"errors"
-	"flag"
-	"io"
+	"github.com/spf13/cobra"
+
+	"github-backup-mcp/cmd/internal/setting"
+	"github-backup-mcp/policy"
 )
 
-// flags is a flag set that prints nothing, and takes flags after operands too.
-type flags struct {
-	*flag.FlagSet
-	hint string // follows the error for a bad flag
+// addListenFlags adds the flags that override where and how the gateway listens.
+func addListenFlags(cmd *cobra.Command, env *setting.Env) {
+	env.Flag(cmd.Flags(), "transport", "MCP_TRANSPORT", "the `TRANSPORT`: stdio, http or sse")
+	env.Flag(cmd.Flags(), "host", "MCP_HOST", "the gateway's `ADDRESS`, by default 127.0.0.1")
+	env.Flag(cmd.Flags(), "port", "MCP_PORT", "the gateway's `PORT`, by default 8090")
+	completeFlag(cmd, "transport", transports...)
 }
 
-func newFlags() flags {
-	set := flag.NewFlagSet(program, flag.ContinueOnError)
-	set.SetOutput(io.Discard)
-	return flags{FlagSet: set}
+// addDemoFlag adds --demo to cmd and its subcommands.
+func addDemoFlag(cmd *cobra.Command) *bool {
+	return cmd.PersistentFlags().Bool("demo", false, "use the demo's sample data and state")
 }
 
-// operands parses args and returns those that are not flags.
-func (f flags) operands(args []string) (operands []string, err error) {
-	for {
-		switch err := f.Parse(args); {
-		case errors.Is(err, flag.ErrHelp):
-			return nil, err
-		case err != nil:
-			return nil, badUsage("%v%s", err, f.hint)
-		case f.NArg() == 0:
-			return operands, nil
+func addJSONFlag(cmd *cobra.Command) *bool {
+	return cmd.Flags().Bool("json", false, "print JSON")
+}
+
+func addRoleFlag(cmd *cobra.Command, usage string) *string {
+	role := cmd.Flags().String("role", "", usage)
+	completeFlag(cmd, "role",
+		cobra.CompletionWithDesc(string(policy.Reader), "calls the read tools"),
+		cobra.CompletionWithDesc(string(policy.Agent), "also asks for writes"),
+		cobra.CompletionWithDesc(string(policy.Approver), "also approves the writes of others"))
+	return role
+}
+
+// completeFlag makes shells offer these values for a flag that cmd already has.
+func completeFlag(cmd *cobra.Command, name string, values ...cobra.Completion) {
+	err := cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+	if err != nil {
+		panic(err)
+	}
+}
+
+// completeFirstArg makes shells offer these values for the first argument.
+func completeFirstArg(values []string) cobra.CompletionFunc {
+	return func(_ *cobra.Command, args []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		operands, args = append(operands, f.Arg(0)), f.Args()[1:]
+		return values, cobra.ShellCompDirectiveNoFileComp
 	}
-}
-
-// alone parses args, all of which must be flags.
-func (f flags) alone(args []string) error {
-	operands, err := f.operands(args)
-	if len(operands) > 0 {
-		return badUsage("%q is not expected here; a command comes first, before any flag", operands[0])
-	}
-	return err
-}
-
-// is reports whether operands are the subcommand name and n more.
-func is(operands []string, name string, n int) bool {
-	return len(operands) == n+1 && operands[0] == name
 }

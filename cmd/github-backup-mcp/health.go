@@ -1,22 +1,29 @@
 package main
 
 import (
-	"context"
+	"github.com/spf13/cobra"
 
 	"github-backup-mcp/cmd/internal/probe"
 	"github-backup-mcp/cmd/internal/setting"
 )
 
-// health is for a container's check, where there is no curl.
-func health(ctx context.Context, env *setting.Env, args []string) error {
-	f := newFlags()
-	listenFlags(f, env)
-	if err := f.alone(args); err != nil {
-		return err
+func newHealthCommand(env *setting.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "health",
+		Short: "Check that a gateway is up",
+		Long: `Exit 0 if a gateway answers at the configured host and port, and 1 otherwise.
+Use it as a container's health check. It does not check the upstreams; doctor does.`,
+		Example: "  github-backup-mcp health",
+		Args:    exactArgs(0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			address := readAddress(env)
+			if err := env.Err(); err != nil {
+				return err
+			}
+			return probe.Health(cmd.Context(), address)
+		},
 	}
-	address := readAddress(env)
-	if err := env.Err(); err != nil {
-		return err
-	}
-	return probe.Health(ctx, address)
+	addListenFlags(cmd, env)
+	cmd.Flag("transport").Hidden = true // accepted, so that the server's flags can be reused
+	return cmd
 }

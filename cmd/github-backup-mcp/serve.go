@@ -11,37 +11,74 @@ import (
 	"runtime/debug"
 	"syscall"
 
+	"github.com/spf13/cobra"
+
+	"github-backup-mcp/cmd/internal/cli"
 	"github-backup-mcp/cmd/internal/setting"
 	"github-backup-mcp/gateway"
 )
 
-// gcPercent suits a live heap of a few MiB, which the default would collect every few dozen calls.
+// gcPercent replaces the default GOGC. The live heap is only a few MiB, so the
+// default would run the collector every few dozen calls.
 const gcPercent = 200
 
-func serve(ctx context.Context, env *setting.Env, args []string, demo bool) error {
-	f := newFlags()
-	f.hint = "; the server takes --transport, --host and --port, and any other command comes before its flags"
-	listenFlags(f, env)
-	if err := f.alone(args); err != nil {
-		return err
+func newServeCommand(env *setting.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve MCP on standard input and output, or over HTTP (the default command)",
+		Long: `Serve MCP. The default transport is stdio, for a client that starts the gateway itself.
+Over HTTP, callers need MCP_AUTH_TOKEN, a minted token or OIDC. SIGHUP reloads the policy file.
+
+` + settingsHelp,
+		Example: `  BACKEND_URL=http://localhost:8080 github-backup-mcp serve
+  github-backup-mcp serve --transport http --port 8090`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("%q is not expected here; a command comes first, before any flag", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), env, false) },
 	}
-	var madeToken string
+	addListenFlags(cmd, env)
+	cli.HintOnUnknownFlag(cmd, "the server takes --transport, --host and --port, and any other command comes before its flags")
+	return cmd
+}
+
+func newDemoCommand(env *setting.Env) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Serve sample data over HTTP, with no setup",
+		Long: `Serve sample data over HTTP, and print how to connect an agent. No real backup is
+touched. To work with the demo's data and state, add --demo to call, doctor, token,
+approvals or policy.`,
+		Example: `  github-backup-mcp demo
+  github-backup-mcp demo --transport stdio`,
+		Args: exactArgs(0),
+		RunE: func(cmd *cobra.Command, _ []string) error { return serve(cmd.Context(), env, true) },
+	}
+	addListenFlags(cmd, env)
+	return cmd
+}
+
+func serve(ctx context.Context, env *setting.Env, demo bool) error {
+	var generatedToken string
 	if demo && env.String("MCP_AUTH_TOKEN", env.String("MCP_AUTH_TOKEN_FILE", "")) == "" {
-		madeToken = rand.Text()
-		env.Set("MCP_AUTH_TOKEN", madeToken)
+		generatedToken = rand.Text()
+		env.Set("MCP_AUTH_TOKEN", generatedToken)
 	}
-	a, err := open(env, readSettings(env, demo), false)
+	a, err := openApp(env, readSettings(env, demo))
 	if err != nil {
 		return err
 	}
 	defer a.close()
-	if err := a.checkWayIn(ctx); err != nil {
+	if err := a.checkAuthConfigured(ctx); err != nil {
 		return err
 	}
 	for _, warning := range a.warnings(env) {
 		a.log.Warn(warning)
 	}
-	a.reloadOnHangUp(ctx)
+	a.reloadPolicyOnSIGHUP(ctx)
 
 	if a.transport == "stdio" {
 		if demo {
@@ -59,9 +96,9 @@ func serve(ctx context.Context, env *setting.Env, args []string, demo bool) erro
 	}
 	defer l.Close()
 	if demo {
-		a.welcome(ctx, gateway.LocalURL(l), madeToken)
+		a.printWelcome(ctx, gateway.LocalURL(l), generatedToken)
 	}
-	a.log.Info("listening", "url", gateway.LocalURL(l), "transport", a.transport, "version", version, "state", placeOf(a.state))
+	a.log.Info("listening", "url", gateway.LocalURL(l), "transport", a.transport, "version", version, "state", stateLocation(a.state))
 	go func() {
 		for _, warning := range a.store.Warnings(ctx) {
 			a.log.Warn(warning)
@@ -70,8 +107,8 @@ func serve(ctx context.Context, env *setting.Env, args []string, demo bool) erro
 	return a.gw.Serve(ctx, l, a.http)
 }
 
-// reloadOnHangUp reads the policy file again at each SIGHUP, until ctx ends.
-func (a *app) reloadOnHangUp(ctx context.Context) {
+// reloadPolicyOnSIGHUP reads the policy file again at each SIGHUP, until ctx ends.
+func (a *app) reloadPolicyOnSIGHUP(ctx context.Context) {
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 	go func() {
@@ -81,7 +118,8 @@ func (a *app) reloadOnHangUp(ctx context.Context) {
 				return
 			case <-hangUps:
 			}
-			switch rules, err := a.loadPolicy(); {
+			rules, err := a.loadPolicy()
+			switch {
 			case err != nil:
 				a.log.Error("the new policy is bad, so the old one stays", "error", err)
 			case rules == nil:
@@ -93,22 +131,22 @@ func (a *app) reloadOnHangUp(ctx context.Context) {
 	}()
 }
 
-var errNoWayIn = errors.New("nobody could authenticate: set MCP_AUTH_TOKEN (say, to the output of `openssl rand -hex 32`), " +
+var errNoAuth = errors.New("nobody could authenticate: set MCP_AUTH_TOKEN (for example, to the output of `openssl rand -hex 32`), " +
 	"or run `" + program + " token mint --label NAME --role agent`, or set MCP_OIDC_ISSUER")
 
-// checkWayIn makes sure that a network transport could admit somebody.
-func (a *app) checkWayIn(ctx context.Context) error {
+// checkAuthConfigured returns an error if no caller could authenticate on a network transport.
+func (a *app) checkAuthConfigured(ctx context.Context) error {
 	if a.demo || a.transport == "stdio" || a.http.Token != "" || a.http.OIDCIssuer != "" {
 		return nil
 	}
 	tokens, err := a.store.Tokens(ctx)
 	switch {
 	case err != nil && a.store.Shared():
-		return nil // Redis may come up after us, and until then no token is admitted
+		return nil // Redis may start later; until it does, every token is refused
 	case err != nil:
 		return err
 	case len(tokens) == 0:
-		return errNoWayIn
+		return errNoAuth
 	}
 	return nil
 }

@@ -19,8 +19,8 @@ import (
 	"github-backup-mcp/upstream"
 )
 
-// settings is all that the environment and the flags say. Faults go to the
-// Env that it was read from.
+// settings holds the values of the environment and the flags. Errors in them
+// are collected by the Env that they were read from.
 type settings struct {
 	demo               bool
 	transport, address string
@@ -35,6 +35,8 @@ type settings struct {
 }
 
 const day = 24 * time.Hour
+
+var transports = []string{"stdio", "http", "sse"}
 
 func readSettings(env *setting.Env, demo bool) *settings {
 	s := &settings{
@@ -59,7 +61,7 @@ func readSettings(env *setting.Env, demo bool) *settings {
 	if demo && env.String("MCP_TRANSPORT", "") == "" {
 		s.transport = "http"
 	}
-	if !slices.Contains([]string{"stdio", "http", "sse"}, s.transport) {
+	if !slices.Contains(transports, s.transport) {
 		env.Fail("MCP_TRANSPORT", "%q is not stdio, http or sse", s.transport)
 	}
 	if u := s.gateway.WebhookURL; u != "" && !setting.IsWebURL(u) {
@@ -67,18 +69,11 @@ func readSettings(env *setting.Env, demo bool) *settings {
 	}
 	s.http.SSE, s.http.RootCAs = s.transport == "sse", s.upstream.RootCAs
 
-	// The gateway has no use for these, but logs and archives may hold them.
+	// The gateway reads these only to redact them, since logs and archives may hold them.
 	env.Secret("SMTP_PASSWORD")
-	env.Conceal(passwordsIn(env.Secret("DATABASE_URL"))...)
+	env.AddSecrets(passwordsIn(env.Secret("DATABASE_URL"))...)
 	s.secrets = redact.New(env.Secrets(), readPatterns(env)...)
 	return s
-}
-
-// listenFlags adds the flags that stand for the variables of a listener.
-func listenFlags(f flags, env *setting.Env) {
-	env.Flag(f.FlagSet, "transport", "MCP_TRANSPORT")
-	env.Flag(f.FlagSet, "host", "MCP_HOST")
-	env.Flag(f.FlagSet, "port", "MCP_PORT")
 }
 
 func readAddress(env *setting.Env) string {
@@ -100,7 +95,7 @@ func readUpstream(env *setting.Env) upstream.Config {
 		RateLimit:           env.Int("BACKEND_RATE_LIMIT", 90, 0, 1e9),
 	}
 	if file := env.Path("UPSTREAM_CA_FILE"); file != "" {
-		system, _ := x509.SystemCertPool() // without one, the file alone is trusted
+		system, _ := x509.SystemCertPool() // if the system has no pool, only the file is trusted
 		c.RootCAs = cmp.Or(system, x509.NewCertPool())
 		if pem, err := setting.ReadText(file); err != nil {
 			env.Fail("UPSTREAM_CA_FILE", "%v", err)
@@ -117,15 +112,16 @@ func readState(env *setting.Env, demo bool) state.Config {
 		RedisURL:       env.Secret("MCP_REDIS_URL"),
 		AuditRetention: env.Duration("MCP_AUDIT_RETENTION", 90*day, time.Hour),
 	}
-	env.Conceal(passwordsIn(c.RedisURL)...)
+	env.AddSecrets(passwordsIn(c.RedisURL)...)
 	if demo {
-		// The demo prints an approver's token, which must open nothing real.
-		cache, _ := os.UserCacheDir() // with no home, there is no Dir either
+		// The demo prints an approver's token, so it must not share the real gateway's state.
+		cache, _ := os.UserCacheDir() // without a home directory, Dir stays empty
 		base := env.Path("MCP_STATE_DIR")
 		if base == "" && cache != "" {
 			base = filepath.Join(cache, program)
 		}
-		if c.Dir, c.RedisURL = "", ""; base != "" {
+		c.Dir, c.RedisURL = "", ""
+		if base != "" {
 			c.Dir = filepath.Join(base, "demo")
 		}
 	}
@@ -137,7 +133,7 @@ func readHTTP(env *setting.Env) gateway.HTTP {
 		Token:        env.Secret("MCP_AUTH_TOKEN"),
 		TokenInURL:   env.Bool("MCP_TOKEN_IN_URL"),
 		AllowedHosts: env.List("MCP_ALLOWED_HOSTS"),
-		OIDCIssuer:   env.String("MCP_OIDC_ISSUER", ""), // compared as it is, final slash and all
+		OIDCIssuer:   env.String("MCP_OIDC_ISSUER", ""), // must match the tokens' issuer exactly, so a final slash stays
 		OIDCAudience: env.String("MCP_OIDC_AUDIENCE", ""),
 	}
 	for _, host := range c.AllowedHosts {
@@ -155,8 +151,8 @@ func readHTTP(env *setting.Env) gateway.HTTP {
 	switch {
 	case (c.OIDCIssuer == "") != (c.OIDCAudience == ""):
 		env.Fail("MCP_OIDC_ISSUER", "goes with MCP_OIDC_AUDIENCE, the audience that tokens for this gateway carry; set both or neither")
-	case c.OIDCIssuer != "" && (!setting.IsWebURL(c.OIDCIssuer) || inTheClear(c.OIDCIssuer)):
-		env.Fail("MCP_OIDC_ISSUER", "is not an https URL; whoever could alter the provider's keys on their way could sign in")
+	case c.OIDCIssuer != "" && (!setting.IsWebURL(c.OIDCIssuer) || isInsecureURL(c.OIDCIssuer)):
+		env.Fail("MCP_OIDC_ISSUER", "is not an https URL; over plain HTTP, an attacker could replace the provider's keys and sign in")
 	}
 	return c
 }
@@ -177,8 +173,8 @@ func readPatterns(env *setting.Env) []redact.Pattern {
 	return patterns
 }
 
-// passwordsIn returns what may be the password of a connection string. People
-// leave characters unescaped in these that url.Parse would refuse.
+// passwordsIn returns the possible passwords of a connection string. It does not
+// use url.Parse, which rejects a password with unescaped special characters.
 func passwordsIn(dsn string) (passwords []string) {
 	if _, rest, ok := strings.Cut(dsn, "://"); ok && strings.Contains(rest, "@") {
 		_, password, _ := strings.Cut(rest[:strings.LastIndexByte(rest, '@')], ":")
@@ -199,8 +195,8 @@ func passwordsIn(dsn string) (passwords []string) {
 	return passwords
 }
 
-// inTheClear reports whether requests to address cross a network unencrypted.
-func inTheClear(address string) bool {
+// isInsecureURL reports whether address is plain HTTP to a host other than loopback.
+func isInsecureURL(address string) bool {
 	u, err := url.Parse(address)
 	return err == nil && u.Scheme == "http" && !isLoopback(u.Hostname())
 }

@@ -7,10 +7,10 @@ import (
 	"github-backup-mcp/cmd/internal/setting"
 )
 
-// warnings names the settings that work, but are likely not what was meant.
+// warnings describes the settings that are valid, but are probably a mistake.
 func (s *settings) warnings(env *setting.Env) (warnings []string) {
-	warn := func(when bool, text string) {
-		if when {
+	warn := func(applies bool, text string) {
+		if applies {
 			warnings = append(warnings, text)
 		}
 	}
@@ -22,17 +22,17 @@ func (s *settings) warnings(env *setting.Env) (warnings []string) {
 	warn(env.String("BACKUP_ARCHIVE_PATH", "") != "",
 		"BACKUP_ARCHIVE_PATH is never used by the gateway. Give it to github-backup-sidecar, and set SIDECAR_URL instead")
 	warn(up.InternalSecret == "" && up.SigningKey == "",
-		"requests go upstream unsigned. Set INTERNAL_SECRET or UPSTREAM_SIGNING_KEY; the sidecar takes no others")
-	warn(inTheClear(up.BackendURL) && up.InternalSecret != "",
-		"BACKEND_URL is plain HTTP to another host, so INTERNAL_SECRET can be read on its way. Use https, with UPSTREAM_CA_FILE for a private CA")
-	warn(inTheClear(up.ObservatoryURL),
-		"OBSERVATORY_URL is plain HTTP to another host, so its credentials can be read on their way. Use https, with UPSTREAM_CA_FILE for a private CA")
-	warn(inTheClear(up.SidecarURL),
-		"SIDECAR_URL is plain HTTP to another host, so archived files and their secrets can be read on their way. Use https, with UPSTREAM_CA_FILE for a private CA")
-	warn(inTheClear(s.gateway.WebhookURL),
-		"MCP_APPROVAL_WEBHOOK_URL is plain HTTP to another host, so it can be read on its way. Use https")
+		"requests go upstream unsigned. Set INTERNAL_SECRET or UPSTREAM_SIGNING_KEY; the sidecar refuses unsigned requests")
+	warn(isInsecureURL(up.BackendURL) && up.InternalSecret != "",
+		"BACKEND_URL is plain HTTP to another host, so INTERNAL_SECRET can be read in transit. Use https, with UPSTREAM_CA_FILE for a private CA")
+	warn(isInsecureURL(up.ObservatoryURL),
+		"OBSERVATORY_URL is plain HTTP to another host, so its credentials can be read in transit. Use https, with UPSTREAM_CA_FILE for a private CA")
+	warn(isInsecureURL(up.SidecarURL),
+		"SIDECAR_URL is plain HTTP to another host, so archived files and their secrets can be read in transit. Use https, with UPSTREAM_CA_FILE for a private CA")
+	warn(isInsecureURL(s.gateway.WebhookURL),
+		"MCP_APPROVAL_WEBHOOK_URL is plain HTTP to another host, so it can be read in transit. Use https")
 	warn(network && !isLoopback(host) && !strings.HasPrefix(s.gateway.PublicURL, "https:"),
-		"the gateway speaks plain HTTP beyond loopback, so callers' tokens can be read on their way. Put a TLS proxy in front, and set MCP_PUBLIC_URL to its https address")
+		"the gateway speaks plain HTTP beyond loopback, so callers' tokens can be read in transit. Put a TLS proxy in front, and set MCP_PUBLIC_URL to its https address")
 	warn(network && s.http.Token != "" && len(s.http.Token) < 16,
 		"MCP_AUTH_TOKEN is short enough to guess. Make one with `openssl rand -hex 32`")
 	return warnings

@@ -14,11 +14,11 @@ import (
 const (
 	serverName = "github-backup"
 	tokenName  = "MCP_AUTH_TOKEN"
-	// callSeconds outlasts the slowest tool, for clients that give up sooner.
-	callSeconds = 300
+	// timeoutSeconds is longer than the slowest tool call. Some clients' default is shorter.
+	timeoutSeconds = 300
 )
 
-// stdioArgs beat an MCP_TRANSPORT that the client passes on.
+// stdioArgs override any MCP_TRANSPORT that the gateway inherits from the client.
 var stdioArgs = []string{"--transport", "stdio"}
 
 // A Gateway is remote if it has a URL. Otherwise the client starts Command.
@@ -29,7 +29,7 @@ type Gateway struct {
 	Settings map[string]string
 	Secrets  []string // names of variables
 
-	SecretDir string // holds the secrets of a client that has no references
+	SecretDir string // where secret files go, for a client that cannot expand variables
 }
 
 // A Client is a program that speaks MCP.
@@ -37,7 +37,7 @@ type Client struct {
 	Name    string
 	aliases []string
 	file    string // where the configuration goes
-	write   func(*draft) string
+	write   func(*builder) string
 }
 
 var all = []Client{
@@ -60,7 +60,7 @@ func Names() (names []string) {
 	return names
 }
 
-// Find ignores letter case, spaces and punctuation.
+// Find returns the client with this name or alias. It ignores letter case, spaces and punctuation.
 func Find(name string) (Client, bool) {
 	matches := func(known string) bool { return letters(known) == letters(name) }
 	for _, c := range all {
@@ -77,56 +77,56 @@ func letters(name string) string {
 
 // Config returns the text of the configuration, and what its user must do.
 func (c Client) Config(g Gateway) (text string, steps []string) {
-	d := &draft{Gateway: g}
-	d.step("Add this to %s, and restart the client.", c.file)
-	if d.remote() {
-		d.Secrets = []string{tokenName}
-		d.step("Get a token from the gateway's operator: github-backup-mcp token mint --label NAME --role agent")
+	b := &builder{Gateway: g}
+	b.addStep("Add this to %s, and restart the client.", c.file)
+	if b.remote() {
+		b.Secrets = []string{tokenName}
+		b.addStep("Get a token from the gateway's operator: github-backup-mcp token mint --label NAME --role agent")
 	}
-	text = c.write(d)
-	return text, d.steps
+	text = c.write(b)
+	return text, b.steps
 }
 
-// A draft gathers the steps that go with a configuration while it is written.
-type draft struct {
+// A builder writes one configuration, and collects the steps that its user must take.
+type builder struct {
 	Gateway
 	steps []string
 }
 
-func (d *draft) remote() bool { return d.URL != "" }
+func (b *builder) remote() bool { return b.URL != "" }
 
-func (d *draft) step(format string, args ...any) {
-	d.steps = append(d.steps, fmt.Sprintf(format, args...))
+func (b *builder) addStep(format string, args ...any) {
+	b.steps = append(b.steps, fmt.Sprintf(format, args...))
 }
 
-// needExports is for a client that takes the secrets from its own environment.
-func (d *draft) needExports() {
+// addExportStep tells the user to export the secrets, for a client that reads its own environment.
+func (b *builder) addExportStep() {
 	switch {
-	case d.remote():
-		d.step("Export it as %s wherever the client is started.", tokenName)
-	case len(d.Secrets) > 0:
-		d.step("Export %s wherever the client is started.", strings.Join(d.Secrets, ", "))
+	case b.remote():
+		b.addStep("Export it as %s wherever the client is started.", tokenName)
+	case len(b.Secrets) > 0:
+		b.addStep("Export %s wherever the client is started.", strings.Join(b.Secrets, ", "))
 	}
 }
 
-// withReferences returns the settings, and each secret in a form like "${%s}".
-func (d *draft) withReferences(form string) map[string]string {
+// envWithReferences returns the settings, and each secret in a form like "${%s}".
+func (b *builder) envWithReferences(form string) map[string]string {
 	env := map[string]string{}
-	for _, name := range d.Secrets {
+	for _, name := range b.Secrets {
 		env[name] = fmt.Sprintf(form, name)
 	}
-	maps.Copy(env, d.Settings)
+	maps.Copy(env, b.Settings)
 	return env
 }
 
-// withFiles returns the settings, and each secret as NAME_FILE.
-func (d *draft) withFiles() map[string]string {
+// envWithFiles returns the settings, and each secret as NAME_FILE.
+func (b *builder) envWithFiles() map[string]string {
 	env := map[string]string{}
-	for _, name := range d.Secrets {
-		file := filepath.Join(d.SecretDir, strings.ToLower(name))
-		env[name], env[name+"_FILE"] = "", file // the gateway refuses both, and the client may pass NAME on
-		d.step("Save the value of %s, readable by you alone, in %s", name, file)
+	for _, name := range b.Secrets {
+		file := filepath.Join(b.SecretDir, strings.ToLower(name))
+		env[name], env[name+"_FILE"] = "", file // clear an inherited NAME, since setting both is an error
+		b.addStep("Save the value of %s, readable by you alone, in %s", name, file)
 	}
-	maps.Copy(env, d.Settings)
+	maps.Copy(env, b.Settings)
 	return env
 }

@@ -7,29 +7,29 @@ import (
 	"strings"
 )
 
-func codex(d *draft) string {
-	d.needExports()
-	var b strings.Builder
-	// JSON's strings, numbers and lists are TOML's too.
-	set := func(key string, value any) { fmt.Fprintf(&b, "%s = %s\n", key, toJSON(value, "")) }
+func codex(b *builder) string {
+	b.addExportStep()
+	var text strings.Builder
+	// JSON strings, numbers and arrays are valid TOML.
+	set := func(key string, value any) { fmt.Fprintf(&text, "%s = %s\n", key, toJSON(value, "")) }
 
-	fmt.Fprintf(&b, "[mcp_servers.%s]\n", serverName)
-	if d.remote() {
-		set("url", d.URL)
+	fmt.Fprintf(&text, "[mcp_servers.%s]\n", serverName)
+	if b.remote() {
+		set("url", b.URL)
 		set("bearer_token_env_var", tokenName)
 	} else {
-		set("command", d.Command)
+		set("command", b.Command)
 		set("args", stdioArgs)
-		if len(d.Secrets) > 0 {
-			set("env_vars", d.Secrets)
+		if len(b.Secrets) > 0 {
+			set("env_vars", b.Secrets)
 		}
 	}
-	set("tool_timeout_sec", callSeconds)
-	if len(d.Settings) > 0 {
-		fmt.Fprintf(&b, "\n[mcp_servers.%s.env]\n", serverName)
+	set("tool_timeout_sec", timeoutSeconds)
+	if len(b.Settings) > 0 {
+		fmt.Fprintf(&text, "\n[mcp_servers.%s.env]\n", serverName)
 	}
-	for _, name := range slices.Sorted(maps.Keys(d.Settings)) {
-		set(name, d.Settings[name])
+	for _, name := range slices.Sorted(maps.Keys(b.Settings)) {
+		set(name, b.Settings[name])
 	}
-	return b.String()
+	return text.String()
 }

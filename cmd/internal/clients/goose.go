@@ -16,22 +16,22 @@ type extension struct {
 	Envs        map[string]string `yaml:"envs,omitempty"`
 	URI         string            `yaml:"uri,omitempty"`
 	Headers     map[string]string `yaml:"headers,omitempty"`
-	EnvKeys     []string          `yaml:"env_keys,omitempty,flow"` // a header may name only these
+	EnvKeys     []string          `yaml:"env_keys,omitempty,flow"` // the only variables that Goose expands in a header
 	Timeout     int               `yaml:"timeout"`
 }
 
-func goose(d *draft) string {
-	d.needExports()
-	e := extension{Enabled: true, Name: serverName, Description: "Watch and repair GitHub backups", EnvKeys: d.Secrets, Timeout: callSeconds}
-	if d.remote() {
-		e.Type, e.URI, e.Headers = "streamable_http", d.URL, bearer("${%s}")
+func goose(b *builder) string {
+	b.addExportStep()
+	e := extension{Enabled: true, Name: serverName, Description: "Watch and repair GitHub backups", EnvKeys: b.Secrets, Timeout: timeoutSeconds}
+	if b.remote() {
+		e.Type, e.URI, e.Headers = "streamable_http", b.URL, bearer("${%s}")
 	} else {
-		e.Type, e.Cmd, e.Args, e.Envs = "stdio", d.Command, stdioArgs, d.Settings
+		e.Type, e.Cmd, e.Args, e.Envs = "stdio", b.Command, stdioArgs, b.Settings
 	}
-	var b strings.Builder
-	encoder := yaml.NewEncoder(&b)
+	var text strings.Builder
+	encoder := yaml.NewEncoder(&text)
 	encoder.SetIndent(2)
 	_ = encoder.Encode(map[string]map[string]extension{"extensions": {serverName: e}}) // strings always encode
 	_ = encoder.Close()
-	return b.String()
+	return text.String()
 }

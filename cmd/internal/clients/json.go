@@ -8,9 +8,9 @@ import (
 	"strings"
 )
 
-// bridge lets Claude Desktop, whose file takes only commands, reach a URL. It
-// is pinned since it handles the token.
-const bridge = "mcp-remote@0.15.1"
+// mcpRemote lets Claude Desktop, whose file takes only commands, reach a URL. It
+// is pinned to a version, since it handles the token.
+const mcpRemote = "mcp-remote@0.15.1"
 
 // server is an entry in any of the JSON formats, which differ in a few keys.
 type server struct {
@@ -24,65 +24,65 @@ type server struct {
 	Headers   map[string]string `json:"headers,omitempty"`
 }
 
-func claudeCode(d *draft) string {
-	d.needExports()
-	if d.remote() {
-		return mcpServers(server{Type: "http", URL: d.URL, Headers: bearer("${%s}")})
+func claudeCode(b *builder) string {
+	b.addExportStep()
+	if b.remote() {
+		return mcpServers(server{Type: "http", URL: b.URL, Headers: bearer("${%s}")})
 	}
-	return mcpServers(d.local("stdio", d.withReferences("${%s}")))
+	return mcpServers(b.local("stdio", b.envWithReferences("${%s}")))
 }
 
-func claudeDesktop(d *draft) string {
-	if !d.remote() {
-		return mcpServers(d.local("", d.withFiles()))
+func claudeDesktop(b *builder) string {
+	if !b.remote() {
+		return mcpServers(b.local("", b.envWithFiles()))
 	}
 	// The file is named for the host, so that no token goes to another gateway.
-	u, _ := url.Parse(d.URL) // the caller has parsed it
-	headers := filepath.Join(d.SecretDir, strings.ReplaceAll(u.Host, ":", "_")+".headers")
-	d.step("Save the line `Authorization: Bearer TOKEN`, readable by you alone, in %s", headers)
-	d.step("Install Node.js, which runs %s.", bridge)
+	u, _ := url.Parse(b.URL) // the caller has parsed it
+	headers := filepath.Join(b.SecretDir, strings.ReplaceAll(u.Host, ":", "_")+".headers")
+	b.addStep("Save the line `Authorization: Bearer TOKEN`, readable by you alone, in %s", headers)
+	b.addStep("Install Node.js, which runs %s.", mcpRemote)
 	// Only the 2026 protocol carries a confirmation without a session.
-	args := []string{"-y", bridge, d.URL, "--header-file", headers, "--transport", "http-only", "--protocol", "auto"}
+	args := []string{"-y", mcpRemote, b.URL, "--header-file", headers, "--transport", "http-only", "--protocol", "auto"}
 	if u.Scheme == "http" {
 		args = append(args, "--allow-http")
 	}
 	return mcpServers(server{Command: "npx", Args: args})
 }
 
-func cursor(d *draft) string {
-	d.needExports()
-	if d.remote() {
-		return mcpServers(server{URL: d.URL, Headers: bearer("${env:%s}")})
+func cursor(b *builder) string {
+	b.addExportStep()
+	if b.remote() {
+		return mcpServers(server{URL: b.URL, Headers: bearer("${env:%s}")})
 	}
-	return mcpServers(d.local("stdio", d.withReferences("${env:%s}")))
+	return mcpServers(b.local("stdio", b.envWithReferences("${env:%s}")))
 }
 
-func windsurf(d *draft) string {
-	d.needExports()
-	if d.remote() {
-		return mcpServers(server{ServerURL: d.URL, Headers: bearer("${env:%s}")})
+func windsurf(b *builder) string {
+	b.addExportStep()
+	if b.remote() {
+		return mcpServers(server{ServerURL: b.URL, Headers: bearer("${env:%s}")})
 	}
-	return mcpServers(d.local("", d.withReferences("${env:%s}")))
+	return mcpServers(b.local("", b.envWithReferences("${env:%s}")))
 }
 
-func antigravity(d *draft) string {
-	if d.remote() {
-		d.step("Put it in place of YOUR_%s, since Antigravity expands no variables. Keep the file out of version control.", tokenName)
-		return mcpServers(server{ServerURL: d.URL, Headers: bearer("YOUR_%s")})
+func antigravity(b *builder) string {
+	if b.remote() {
+		b.addStep("Put it in place of YOUR_%s, since Antigravity expands no variables. Keep the file out of version control.", tokenName)
+		return mcpServers(server{ServerURL: b.URL, Headers: bearer("YOUR_%s")})
 	}
-	return mcpServers(d.local("", d.withFiles()))
+	return mcpServers(b.local("", b.envWithFiles()))
 }
 
-func gemini(d *draft) string {
-	d.needExports()
-	d.step("Trust the folder that you work in: in any other, Gemini CLI disables all MCP servers.")
-	if d.remote() {
-		return mcpServers(server{HTTPURL: d.URL, Headers: bearer("${%s}")})
+func gemini(b *builder) string {
+	b.addExportStep()
+	b.addStep("Trust the folder that you work in: in any other, Gemini CLI disables all MCP servers.")
+	if b.remote() {
+		return mcpServers(server{HTTPURL: b.URL, Headers: bearer("${%s}")})
 	}
-	return mcpServers(d.local("", d.withReferences("${%s}")))
+	return mcpServers(b.local("", b.envWithReferences("${%s}")))
 }
 
-func vsCode(d *draft) string {
+func vsCode(b *builder) string {
 	type input struct {
 		Type        string `json:"type"`
 		ID          string `json:"id"`
@@ -93,20 +93,20 @@ func vsCode(d *draft) string {
 		Inputs  []input           `json:"inputs,omitempty"`
 		Servers map[string]server `json:"servers"`
 	}
-	for _, name := range d.Secrets {
+	for _, name := range b.Secrets {
 		file.Inputs = append(file.Inputs, input{"promptString", name, name + " for " + serverName, true})
-		d.step("Give VS Code the value of %s when it asks. It stores the answer securely.", name)
+		b.addStep("Give VS Code the value of %s when it asks. It stores the answer securely.", name)
 	}
-	entry := d.local("stdio", d.withReferences("${input:%s}"))
-	if d.remote() {
-		entry = server{Type: "http", URL: d.URL, Headers: bearer("${input:%s}")}
+	entry := b.local("stdio", b.envWithReferences("${input:%s}"))
+	if b.remote() {
+		entry = server{Type: "http", URL: b.URL, Headers: bearer("${input:%s}")}
 	}
 	file.Servers = map[string]server{serverName: entry}
 	return toJSON(file, "  ") + "\n"
 }
 
-func (d *draft) local(kind string, env map[string]string) server {
-	return server{Type: kind, Command: d.Command, Args: stdioArgs, Env: env}
+func (b *builder) local(kind string, env map[string]string) server {
+	return server{Type: kind, Command: b.Command, Args: stdioArgs, Env: env}
 }
 
 // bearer returns the header that holds the token, in a form like "${%s}".

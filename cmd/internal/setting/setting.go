@@ -1,11 +1,10 @@
 // Package setting reads the environment of both programs. It collects every
-// bad value, so that one failed start names all that must be mended.
+// bad value, so that one failed start reports all of them.
 package setting
 
 import (
 	"cmp"
 	"errors"
-	"flag"
 	"fmt"
 	"log/slog"
 	"net"
@@ -18,60 +17,63 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/spf13/pflag"
 	textunicode "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
 // Env reads variables. Blank ones count as unset. The zero Env is ready to use.
 type Env struct {
-	errs    []error
-	secrets []string
-	cached  map[string]string // the results of Secret, by variable
-	set     map[string]string // beats the environment
-	flags   map[string]string // by variable, the flag that set it
+	errs      []error
+	secrets   []string
+	cached    map[string]string // the results of Secret, by variable
+	overrides map[string]string // take precedence over the environment
+	flags     map[string]string // the flag that set each override, for error messages
 }
 
 // Set overrides a variable.
 func (e *Env) Set(name, value string) {
-	if e.set == nil {
-		e.set, e.flags = map[string]string{}, map[string]string{}
+	if e.overrides == nil {
+		e.overrides, e.flags = map[string]string{}, map[string]string{}
 	}
-	e.set[name] = value
+	e.overrides[name] = value
+	delete(e.cached, name)
 }
 
-// Flag defines a flag that overrides a variable, and is blamed in its place.
-func (e *Env) Flag(flags *flag.FlagSet, flagName, name string) {
-	flags.Func(flagName, "", func(value string) error {
+// Flag defines a flag that overrides the variable called name. If the flag is
+// given, errors in the value name the flag and not the variable.
+func (e *Env) Flag(flags *pflag.FlagSet, flagName, name, usage string) {
+	flags.Func(flagName, usage+" (overrides "+name+")", func(value string) error {
 		e.Set(name, value)
 		e.flags[name] = "--" + flagName
 		return nil
 	})
 }
 
-// Err joins the faults found so far.
+// Err joins the errors found so far.
 func (e *Env) Err() error { return errors.Join(e.errs...) }
 
 // Secrets returns every value that Secret has read, for the redactor.
 func (e *Env) Secrets() []string { return e.secrets }
 
-// Conceal adds to those a secret that stands inside a setting.
-func (e *Env) Conceal(secrets ...string) { e.secrets = append(e.secrets, secrets...) }
+// AddSecrets adds to Secrets values that are part of a setting, such as a URL's password.
+func (e *Env) AddSecrets(secrets ...string) { e.secrets = append(e.secrets, secrets...) }
 
-// Fail records a fault in the setting called name.
+// Fail records an error in the setting called name.
 func (e *Env) Fail(name, format string, args ...any) {
 	e.errs = append(e.errs, fmt.Errorf("%s: %s", cmp.Or(e.flags[name], name), fmt.Sprintf(format, args...)))
 }
 
 // String returns the variable without surrounding space, or fallback.
 func (e *Env) String(name, fallback string) string {
-	if v := strings.TrimSpace(cmp.Or(e.set[name], os.Getenv(name))); v != "" {
+	if v := strings.TrimSpace(cmp.Or(e.overrides[name], os.Getenv(name))); v != "" {
 		return v
 	}
 	return fallback
 }
 
-// Path returns the name of a file. It expands a leading ~, since no shell has
-// seen a client's configuration or a unit's.
+// Path returns the name of a file. It expands a leading ~, since no shell does
+// that for a value in a client's configuration or a systemd unit.
 func (e *Env) Path(name string) string {
 	path := e.String(name, "")
 	if path != "~" && !strings.HasPrefix(filepath.ToSlash(path), "~/") {
@@ -103,7 +105,7 @@ func (e *Env) Secret(name string) string {
 }
 
 func (e *Env) readSecret(name string) string {
-	// Not Fail: the redactor takes whatever follows "JWT_SECRET:" for the secret.
+	// Fail would write "JWT_SECRET: ...", and the redactor would take the next word for the secret.
 	fail := func(how string) { e.errs = append(e.errs, errors.New(name+" "+how)) }
 	value := e.String(name, "")
 	if path := e.Path(name + "_FILE"); path != "" {
@@ -112,7 +114,7 @@ func (e *Env) readSecret(name string) string {
 		switch {
 		case value != "":
 			fail("and " + name + "_FILE are both set; keep one of them")
-		case err != nil: // its text has the path, which may be the secret itself by mistake
+		case err != nil: // leave out the path, which may be the secret itself, set by mistake
 			e.Fail(name+"_FILE", "the file that it names cannot be read: %v", errors.Unwrap(err))
 		case text == "":
 			e.Fail(name+"_FILE", "%s is empty", path)
@@ -129,23 +131,23 @@ func (e *Env) readSecret(name string) string {
 	return value
 }
 
-// Int returns a whole number from least to most.
-func (e *Env) Int(name string, fallback, least, most int) int {
+// Int returns a whole number from lowest to highest.
+func (e *Env) Int(name string, fallback, lowest, highest int) int {
 	v := e.String(name, strconv.Itoa(fallback))
 	n, err := strconv.Atoi(v)
-	if err != nil || n < least || n > most {
-		e.Fail(name, "%q is not a whole number from %d to %d", v, least, most)
+	if err != nil || n < lowest || n > highest {
+		e.Fail(name, "%q is not a whole number from %d to %d", v, lowest, highest)
 		return fallback
 	}
 	return n
 }
 
-// Duration returns a length of time no shorter than least.
-func (e *Env) Duration(name string, fallback, least time.Duration) time.Duration {
+// Duration returns a duration of at least shortest.
+func (e *Env) Duration(name string, fallback, shortest time.Duration) time.Duration {
 	v := e.String(name, fallback.String())
 	d, err := ParseDuration(v)
-	if err != nil || d < least {
-		e.Fail(name, "%q is not a duration of %s or more; write it like 30s, 10m, 48h or 90d", v, least)
+	if err != nil || d < shortest {
+		e.Fail(name, "%q is not a duration of %s or more; write it like 30s, 10m, 48h or 90d", v, shortest)
 		return fallback
 	}
 	return d
@@ -168,7 +170,7 @@ func (e *Env) Address(hostName, portName string, port int) string {
 	return net.JoinHostPort(host, strconv.Itoa(e.Int(portName, port, 0, 65535)))
 }
 
-// Bool returns a switch that is off unless set. An unclear value is a fault.
+// Bool returns a switch that is off unless set. An unclear value is an error.
 func (e *Env) Bool(name string) bool {
 	v := strings.ToLower(e.String(name, "off"))
 	on := slices.Contains([]string{"on", "true", "yes", "1"}, v)
@@ -185,8 +187,9 @@ func (e *Env) BaseURL(name, fallback string) string {
 		return ""
 	}
 	// The messages leave the value out, since it may hold a password.
-	switch u, _ := url.Parse(v); {
-	case !IsWebURL(v):
+	u, err := url.Parse(v)
+	switch {
+	case err != nil || !IsWebURL(v):
 		e.Fail(name, "is not an http or https URL; write it like http://localhost:8080")
 	case u.User != nil || strings.ContainsAny(v, "?#"):
 		e.Fail(name, "must not have a user, password, query or fragment")
@@ -222,7 +225,7 @@ func (e *Env) StateDir(name, program string) string {
 	return cmp.Or(e.Path(name), filepath.Join(config, program))
 }
 
-// ReadText reads a file that a person saved, obeying its byte-order mark.
+// ReadText reads a text file, decoding it by its byte-order mark if it has one.
 func ReadText(path string) (string, error) {
 	data, err := os.ReadFile(path)
 	if err != nil {

@@ -9,12 +9,12 @@ import (
 	"time"
 )
 
-// A node is a JSON value that keeps the order of its members, for listing it
-// to a person.
+// A node is a parsed JSON value, for printing as text. Unlike a map, it keeps the
+// order of an object's members.
 type node struct {
 	key      string
-	open     json.Delim // '{' or '[', or 0 for a single value
-	text     string     // of a single value
+	delim    json.Delim // '{' or '[', or 0 for a scalar
+	text     string     // of a scalar
 	children []node
 }
 
@@ -26,15 +26,15 @@ func parseNode(doc []byte) (node, error) {
 
 func readNode(d *json.Decoder, key string) (node, error) {
 	token, err := d.Token()
-	open, ok := token.(json.Delim)
+	delim, ok := token.(json.Delim)
 	if !ok {
-		return node{key: key, text: wording(key, token)}, err
+		return node{key: key, text: formatScalar(key, token)}, err
 	}
-	n := node{key: key, open: open}
+	n := node{key: key, delim: delim}
 	for d.More() {
 		name := json.Token("")
-		if open == '{' {
-			name, _ = d.Token() // an error shows again at the value
+		if delim == '{' {
+			name, _ = d.Token() // reading the value returns the same error
 		}
 		child, err := readNode(d, fmt.Sprint(name))
 		if err != nil {
@@ -46,17 +46,19 @@ func readNode(d *json.Decoder, key string) (node, error) {
 	return n, err
 }
 
-// wording returns a single value as a person would write it.
-func wording(key string, value json.Token) string {
+// formatScalar formats a scalar. It adds MB or GB to large sizes, and drops the
+// fractional seconds of a timestamp.
+func formatScalar(key string, value json.Token) string {
 	switch value := value.(type) {
 	case nil:
 		return "-"
 	case json.Number:
-		switch n, _ := value.Float64(); {
-		case !strings.HasSuffix(key, "_bytes"):
-		case n >= 1e9:
+		n, _ := value.Float64()
+		isSize := strings.HasSuffix(key, "_bytes")
+		switch {
+		case isSize && n >= 1e9:
 			return fmt.Sprintf("%s (%.1f GB)", value, n/1e9)
-		case n >= 1e6:
+		case isSize && n >= 1e6:
 			return fmt.Sprintf("%s (%.1f MB)", value, n/1e6)
 		}
 	case string:
@@ -68,34 +70,36 @@ func wording(key string, value json.Token) string {
 	return fmt.Sprint(value)
 }
 
-// members lists an object's members, a line or an indented block each.
-func (n node) members() string {
+// formatMembers formats each member of an object as a line or an hangingIndent block.
+func (n node) formatMembers() string {
 	var b strings.Builder
 	for _, m := range n.children {
-		switch value := m.block(); {
-		case value == "" && m.open == 0:
+		value := m.format()
+		switch {
+		case value == "" && m.delim == 0: // an empty string is left out
 		case value == "":
 			fmt.Fprintf(&b, "%s: none\n", m.key)
-		case m.open == 0 && !strings.Contains(value, "\n"):
+		case m.delim == 0 && !strings.Contains(value, "\n"):
 			fmt.Fprintf(&b, "%s: %s\n", m.key, value)
 		default:
-			fmt.Fprintf(&b, "%s:\n  %s\n", m.key, indented(value, "  "))
+			fmt.Fprintf(&b, "%s:\n  %s\n", m.key, hangingIndent(value, "  "))
 		}
 	}
 	return b.String()
 }
 
-// block returns the value's lines, with no break after the last.
-func (n node) block() string {
+// format formats any value, without a final newline.
+func (n node) format() string {
 	text := n.text
-	switch n.open {
+	switch n.delim {
 	case '{':
-		text = n.members()
+		text = n.formatMembers()
 	case '[':
-		if text = n.table(); text == "" {
+		text = n.formatAsTable()
+		if text == "" {
 			var b strings.Builder
 			for _, item := range n.children {
-				b.WriteString("- " + indented(item.block(), "  ") + "\n")
+				b.WriteString("- " + hangingIndent(item.format(), "  ") + "\n")
 			}
 			text = b.String()
 		}
@@ -103,16 +107,16 @@ func (n node) block() string {
 	return strings.TrimSuffix(text, "\n")
 }
 
-// widestTable is what a wide terminal shows without wrapping.
-const widestTable = 190
+// maxTableWidth is what a wide terminal shows without wrapping.
+const maxTableWidth = 190
 
-// table lays out a list of flat objects in columns, or returns "" if it is not
-// one, or would not fit.
-func (n node) table() string {
+// formatAsTable formats an array of flat objects in columns. It returns "" for any
+// other array, and for a table that would be too wide.
+func (n node) formatAsTable() string {
 	var columns []string
 	for _, row := range n.children {
 		for _, cell := range row.children {
-			if row.open != '{' || cell.open != 0 || strings.ContainsAny(cell.text, "\n\t\f\v") {
+			if row.delim != '{' || cell.delim != 0 || strings.ContainsAny(cell.text, "\n\t\f\v") {
 				return ""
 			}
 			if !slices.Contains(columns, cell.key) {
@@ -131,9 +135,9 @@ func (n node) table() string {
 		}
 		rows = append(rows, cells)
 	}
-	text := table(columns, rows)
+	text := formatTable(columns, rows)
 	for line := range strings.Lines(text) {
-		if len(line) > widestTable {
+		if len(line) > maxTableWidth {
 			return ""
 		}
 	}
