@@ -12,7 +12,8 @@ import (
 // normalizeArgs rewrites the forms that this program accepts and cobra does not.
 // They are those of Go's flag package, and scripts depend on them:
 //
-//   - A flag may have one dash or two: -port 80 is --port=80.
+//   - A flag may have one dash or two: -port 80 is --port=80. So no flag can
+//     have a one-letter shorthand.
 //   - "--" makes only the next word an argument, and flags may follow that word.
 //   - A line that starts with a flag means serve.
 //   - Nothing after a help flag is read.

@@ -61,6 +61,7 @@ func rejectUnknownCommand(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 {
 		return nil
 	}
+	cmd.SuggestionsMinimumDistance = 2 // SuggestionsFor has no default
 	if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 && args[0] != "" {
 		return fmt.Errorf("there is no command %q; did you mean %s?", args[0], strings.Join(similar, " or "))
 	}

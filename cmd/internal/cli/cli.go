@@ -39,7 +39,6 @@ func (p Program) Run(ctx context.Context, args []string) int {
 
 	root := p.Root
 	root.SilenceErrors, root.SilenceUsage = true, true
-	root.SuggestionsMinimumDistance = 2
 	root.CompletionOptions.SetDefaultShellCompDirective(cobra.ShellCompDirectiveNoFileComp)
 	addBuiltinCommands(root, p.Version)
 
