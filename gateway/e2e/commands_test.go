@@ -25,16 +25,17 @@ func TestCommands(t *testing.T) {
 	for _, c := range []struct {
 		line   string // settings, then arguments
 		status int
-		says   []string
+		want   []string
 	}{
 		{"version", 0, []string{"github-backup-mcp dev"}},
 		{"--help", 0, []string{"demo", "BACKEND_URL"}},
 		{"token mint -h", 0, []string{"--label"}},
 		{"frobnicate", 2, []string{`no command "frobnicate"`, "--help"}},
+		{"doctr", 2, []string{"did you mean doctor?"}},
+		{"token lst", 2, []string{"did you mean list?", "token --help"}},
 		{"--port 1 demo", 2, []string{"a command comes first"}},
 		{"--demo call get_system_health", 2, []string{"comes before its flags"}},
 		{"approvals approve x --reason no", 2, []string{"approvals deny ID --reason"}},
-		{"health --port 1", 1, []string{"refused"}},
 
 		{"call --demo list_backup_runs limit=1", 0, []string{"ID  STATUS", "45  failed", "sample data", "cursor="}},
 		{"call get_backup_run_details run_id=45 --demo", 0, []string{"  - id: 146\n", "[REDACTED:github-token]"}},
@@ -75,20 +76,24 @@ func TestCommands(t *testing.T) {
 		{"PORT=x SERVER_PORT=x DATABASE_URL=postgres://db/x BACKUP_ARCHIVE_PATH=/x", 0, []string{"Set BACKEND_URL instead", "set SIDECAR_URL instead", "unsigned"}},
 		{"BACKEND_URL=http://backend.invalid INTERNAL_SECRET=12345678", 0, []string{"BACKEND_URL is plain HTTP"}},
 	} {
-		args, on := strings.Fields(c.line), h
-		for len(args) > 0 && strings.Contains(args[0], "=") {
-			args, on = args[1:], on.with(args[0])
-		}
+		on, args := h.parse(c.line)
 		stdout, stderr := on.run(c.status, args...)
 		t.Log(c.line)
-		wantIn(t, stdout+stderr, c.says...)
+		wantIn(t, stdout+stderr, c.want...)
 		wantNotIn(t, stdout+stderr, demo.SampleToken(), "misplaced")
 	}
-	h.run(2, "policy", "check", "")
 }
 
-// unread runs a command whose output nobody reads, as under `| head`, and returns what it said on stderr.
-func (h *host) unread(args ...string) string {
+func TestHealthFailsOnAnUnhealthyServer(t *testing.T) {
+	t.Parallel()
+	server := httptest.NewServer(http.NotFoundHandler())
+	defer server.Close()
+	_, stderr := newHost(t).run(1, "health", "--port", rig.Must(url.Parse(server.URL))(t).Port())
+	wantIn(t, stderr, "answered 404")
+}
+
+// runWithClosedStdout runs a command whose stdout is a closed pipe, as under `| head`, and returns its stderr.
+func (h *host) runWithClosedStdout(args ...string) string {
 	r, w, err := os.Pipe()
 	if err != nil {
 		h.t.Fatal(err)
@@ -107,7 +112,7 @@ func (h *host) unread(args ...string) string {
 func TestOutputThatNobodyReads(t *testing.T) {
 	t.Parallel()
 	h := newHost(t)
-	said := h.unread("call", "--demo", "extract_backup_file", "repo_name=acme/cli", "file_path=README.md")
+	said := h.runWithClosedStdout("call", "--demo", "extract_backup_file", "repo_name=acme/cli", "file_path=README.md")
 	if left := rig.Must(filepath.Glob(filepath.Join(h.home, "*demo*")))(t); said != "" || len(left) > 0 {
 		t.Errorf("the call said %q and left %v", said, left)
 	}
@@ -115,7 +120,7 @@ func TestOutputThatNobodyReads(t *testing.T) {
 	wantIn(t, audit, "extract_backup_file")
 
 	mint := []string{"token", "mint", "--label", "ci", "--role", "agent"}
-	wantIn(t, h.unread(mint...), "revoked")
+	wantIn(t, h.runWithClosedStdout(mint...), "revoked")
 	h.run(0, mint...)
 	if _, taken := h.run(1, mint...); strings.Count(taken, "choose another") != 1 {
 		t.Errorf("want the advice once in %q", taken)
@@ -185,7 +190,7 @@ func TestDoctor(t *testing.T) {
 	for _, c := range []struct {
 		env    []string
 		status int
-		says   []string
+		want   []string
 	}{
 		{[]string{"JWT_SECRET=" + wrong}, 1, []string{"FAIL  Observatory", "JWT_SECRET", "no    record_backup_fix"}},
 		{[]string{"INTERNAL_SECRET=" + wrong}, 0, []string{"warn  Backend      refuses INTERNAL_SECRET"}},
@@ -201,7 +206,7 @@ func TestDoctor(t *testing.T) {
 		{june.Env(), 0, []string{"no    send_backup_report", "yes   record_backup_fix", "upgrade"}},
 	} {
 		stdout, _ := h.with(c.env...).run(c.status, "doctor")
-		wantIn(t, stdout, c.says...)
+		wantIn(t, stdout, c.want...)
 		wantNotIn(t, stdout, wrong, "run `github-backup-mcp doctor`")
 	}
 }

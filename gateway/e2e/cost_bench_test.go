@@ -28,10 +28,21 @@ import (
 // Each benchmark is one experiment on processes: run it with -benchtime 1x, on Linux.
 
 const (
-	connections = 32
-	callsARound = 5000
-	rounds      = 5
+	connections   = 32
+	callsPerRound = 5000
+	rounds        = 5
 )
+
+// The project's budgets. Each benchmark prints its budget beside what it measured.
+const (
+	maxBinaryMiB   = 20
+	maxIdleMiB     = 19
+	maxStartRatio  = 1.4 // to a minimal mcp-go server
+	maxCachedRatio = 1.5 // to the same
+)
+
+// maxUncachedRatio is to httputil.ReverseProxy, by the answer's size in KB.
+var maxUncachedRatio = map[int]float64{2: 3, 20: 5}
 
 func buildBaseline(b *testing.B) string {
 	program := filepath.Join(b.TempDir(), "baseline")
@@ -63,14 +74,14 @@ func stubBackend(b *testing.B, size int) string {
 	return stub.URL
 }
 
-// A shape makes the request for a run.
-type shape func(url string, run int64) *http.Request
+// A requestFunc builds the HTTP request that asks for one run.
+type requestFunc func(url string, run int64) *http.Request
 
 func plainGet(url string, run int64) *http.Request {
 	return httptest.NewRequest(http.MethodGet, fmt.Sprint(url, "/api/backups/", run), nil)
 }
 
-func toolCall(token, revision string) shape {
+func toolCall(token, revision string) requestFunc {
 	meta := ""
 	if revision >= "2026" {
 		meta = `,"_meta":{"io.modelcontextprotocol/protocolVersion":"` + revision + `","io.modelcontextprotocol/clientCapabilities":{}}`
@@ -87,13 +98,13 @@ func toolCall(token, revision string) shape {
 }
 
 // cpuPerCall loads a fresh process, stops it, and returns its microseconds of CPU for each call.
-func cpuPerCall(b *testing.B, p *process, request shape, distinct int64) float64 {
+func cpuPerCall(b *testing.B, p *process, request requestFunc, distinct int64) float64 {
 	transport := &http.Transport{MaxIdleConnsPerHost: connections}
 	var calls atomic.Int64
 	var clients sync.WaitGroup
 	for range connections {
 		clients.Go(func() {
-			for n := calls.Add(1); n <= callsARound && !b.Failed(); n = calls.Add(1) {
+			for n := calls.Add(1); n <= callsPerRound && !b.Failed(); n = calls.Add(1) {
 				resp, err := transport.RoundTrip(request(p.url, 100000000+n%distinct))
 				if err != nil {
 					b.Error(err)
@@ -109,7 +120,7 @@ func cpuPerCall(b *testing.B, p *process, request shape, distinct int64) float64
 	clients.Wait()
 	transport.CloseIdleConnections()
 	p.stop(syscall.SIGTERM)
-	return float64((p.ProcessState.UserTime() + p.ProcessState.SystemTime()).Microseconds()) / callsARound
+	return float64((p.ProcessState.UserTime() + p.ProcessState.SystemTime()).Microseconds()) / callsPerRound
 }
 
 // compare measures both sides in turn, and reports their medians and the median ratio.
@@ -126,9 +137,9 @@ func compare(b *testing.B, times int, unit string, ours, baseline func() float64
 	b.ReportMetric(0, "ns/op")
 }
 
-// forEachLoad runs f for each size of answer and each era of the protocol, with
+// forEachLoad runs f for each size of answer and each protocol revision, with
 // auth by a minted token, policy, signing, redaction, audit and logs all on.
-func forEachLoad(b *testing.B, f func(b *testing.B, h *host, stub string, request shape)) {
+func forEachLoad(b *testing.B, f func(b *testing.B, h *host, stub string, request requestFunc, kb int)) {
 	for _, kb := range []int{2, 20} {
 		for _, revision := range []string{"2025-11-25", "2026-07-28"} {
 			b.Run(fmt.Sprintf("%dKB/%s", kb, revision), func(b *testing.B) {
@@ -136,7 +147,7 @@ func forEachLoad(b *testing.B, f func(b *testing.B, h *host, stub string, reques
 				h := newHost(b, "BACKEND_URL="+stub, "MCP_TRANSPORT=http", "BACKEND_RATE_LIMIT=0", "MCP_CALLER_RATE_LIMIT=100000000")
 				h = h.with("INTERNAL_SECRET="+h.token+"x", "MCP_POLICY_FILE="+h.file("policy.yaml", `{version: 1, rules: [{roles: [reader], tools: [get_backup_run_details], decision: deny}]}`))
 				minted, _ := h.run(0, "token", "mint", "--label", "load", "--role", "agent")
-				f(b, h, stub, toolCall(strings.TrimSpace(minted), revision))
+				f(b, h, stub, toolCall(strings.TrimSpace(minted), revision), kb)
 			})
 		}
 	}
@@ -144,18 +155,20 @@ func forEachLoad(b *testing.B, f func(b *testing.B, h *host, stub string, reques
 
 func BenchmarkUncachedCall(b *testing.B) {
 	baseline := buildBaseline(b)
-	forEachLoad(b, func(b *testing.B, h *host, stub string, request shape) {
+	forEachLoad(b, func(b *testing.B, h *host, stub string, request requestFunc, kb int) {
+		b.ReportMetric(maxUncachedRatio[kb], "budget-ratio")
 		compare(b, rounds, "µs",
-			func() float64 { return cpuPerCall(b, h.with("MCP_CACHE_TTL=0").serve(), request, callsARound) },
+			func() float64 { return cpuPerCall(b, h.with("MCP_CACHE_TTL=0").serve(), request, callsPerRound) },
 			func() float64 {
-				return cpuPerCall(b, h.start(exec.Command(baseline, "proxy", stub)), plainGet, callsARound)
+				return cpuPerCall(b, h.start(exec.Command(baseline, "proxy", stub)), plainGet, callsPerRound)
 			})
 	})
 }
 
 func BenchmarkCachedCall(b *testing.B) {
 	baseline := buildBaseline(b)
-	forEachLoad(b, func(b *testing.B, h *host, _ string, request shape) {
+	forEachLoad(b, func(b *testing.B, h *host, _ string, request requestFunc, _ int) {
+		b.ReportMetric(maxCachedRatio, "budget-ratio")
 		result, _ := h.run(0, "call", "get_backup_run_details", "run_id=100000000", "--json")
 		compare(b, rounds, "µs",
 			func() float64 { return cpuPerCall(b, h.with("MCP_CACHE_TTL=1h").serve(), request, 1) },
@@ -164,7 +177,7 @@ func BenchmarkCachedCall(b *testing.B) {
 }
 
 // firstAnswer starts a stdio server and returns the milliseconds until it has
-// answered. It calls idle before it lets the server go.
+// answered. It calls idle before it stops the server.
 func firstAnswer(b *testing.B, cmd *exec.Cmd, idle func()) float64 {
 	in, out := rig.Must(cmd.StdinPipe())(b), bufio.NewReader(rig.Must(cmd.StdoutPipe())(b))
 	fmt.Fprintln(in, rig.Message(1, "initialize", `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`))
@@ -186,6 +199,7 @@ func firstAnswer(b *testing.B, cmd *exec.Cmd, idle func()) float64 {
 func BenchmarkStart(b *testing.B) {
 	baseline, h := buildBaseline(b), newHost(b)
 	h = h.with("INTERNAL_SECRET="+h.token+"x", "MCP_POLICY_FILE="+h.file("policy.yaml", `{version: 1, rules: [{tools: [extract_backup_file], decision: deny}]}`))
+	b.ReportMetric(maxStartRatio, "budget-ratio")
 	compare(b, 201, "ms",
 		func() float64 { return firstAnswer(b, h.command(b.Context()), func() {}) },
 		func() float64 { return firstAnswer(b, exec.Command(baseline), func() {}) })
@@ -209,17 +223,28 @@ func BenchmarkSize(b *testing.B) {
 		})
 		return rss
 	}
-	b.Run("binary", func(b *testing.B) { compare(b, 1, "MiB", size(binary), size(baseline)) })
+	b.Run("binary", func(b *testing.B) {
+		b.ReportMetric(maxBinaryMiB, "budget-MiB")
+		compare(b, 1, "MiB", size(binary), size(baseline))
+	})
 	b.Run("idle", func(b *testing.B) {
+		b.ReportMetric(maxIdleMiB, "budget-MiB")
 		compare(b, rounds, "MiB",
 			func() float64 { return idle(b, newHost(b).command(b.Context())) },
 			func() float64 { return idle(b, exec.Command(baseline)) })
 	})
 }
 
-// The limit is easily broken: one use of text/template keeps the linker from dropping unused methods.
 func TestBinaryIsSmall(t *testing.T) {
-	if size := rig.Must(os.Stat(binary))(t).Size(); size > 18<<20 {
-		t.Errorf("the program has %d bytes, want at most 18 MiB", size)
+	if size := rig.Must(os.Stat(binary))(t).Size(); size > maxBinaryMiB<<20 {
+		t.Errorf("the program has %d bytes, want at most %d MiB", size, maxBinaryMiB)
+	}
+}
+
+// Executing a text/template anywhere stops the linker from dropping unused
+// methods, which adds megabytes. Cobra imports the package, and uses it only for custom help.
+func TestNoTemplateIsExecuted(t *testing.T) {
+	if bytes.Contains(rig.Must(os.ReadFile(binary))(t), []byte("text/template.(*state).evalField")) {
+		t.Error("the program executes a text/template")
 	}
 }

@@ -22,15 +22,34 @@ import (
 	"github-backup-mcp/gateway/internal/rig"
 )
 
-// binary is the program, built as it is released.
+const (
+	gatewayProgram = "github-backup-mcp"
+	sidecarProgram = "github-backup-sidecar"
+)
+
+// binary is the path of the gateway, built with the flags of a release.
 var binary string
+
+// buildSidecar builds the sidecar beside the gateway, when a test first needs it.
+var buildSidecar = sync.OnceValue(func() error {
+	return build(filepath.Join(filepath.Dir(binary), sidecarProgram), "../../cmd/"+sidecarProgram)
+})
+
+func programPath(t testing.TB, name string) string {
+	if name == sidecarProgram {
+		if err := buildSidecar(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return filepath.Join(filepath.Dir(binary), name)
+}
 
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "e2e-")
 	if err == nil {
 		defer os.RemoveAll(dir)
-		binary = filepath.Join(dir, "github-backup-mcp")
-		err = build(binary, "../../cmd/github-backup-mcp")
+		binary = filepath.Join(dir, gatewayProgram)
+		err = build(binary, "../../cmd/"+gatewayProgram)
 	}
 	if err != nil {
 		panic(err)
@@ -47,16 +66,17 @@ func build(to, pkg string) error {
 	return nil
 }
 
-// A host is a machine with a home directory and settings, and none of ours.
+// A host runs a program with its own home directory and environment. Only PATH is inherited.
 type host struct {
-	t     testing.TB
-	home  string
-	token string // MCP_AUTH_TOKEN
-	env   []string
+	t       testing.TB
+	home    string
+	token   string // MCP_AUTH_TOKEN
+	env     []string
+	program string // the gateway, unless changed with using
 }
 
-// watchSources makes a change to the program void go test's cached result, which
-// rests only on the files that a running test has looked at.
+// watchSources stats the programs' sources. The test does not import them, so
+// go test would otherwise reuse a cached result after they change.
 var watchSources = sync.OnceValue(func() error {
 	return filepath.Walk("../../cmd", func(_ string, _ os.FileInfo, err error) error { return err })
 })
@@ -65,14 +85,34 @@ func newHost(t testing.TB, env ...string) *host {
 	if err := watchSources(); err != nil {
 		t.Fatal(err)
 	}
-	h := &host{t: t, home: t.TempDir(), token: rand.Text()}
+	h := &host{t: t, home: t.TempDir(), token: rand.Text(), program: binary}
 	h.env = append([]string{"HOME=" + h.home, "TMPDIR=" + h.home, "PATH=" + os.Getenv("PATH"), "MCP_AUTH_TOKEN=" + h.token}, env...)
 	return h
 }
 
-// with returns the same host with more settings, which beat the earlier ones.
+// with returns the same host with more settings, which override the earlier ones.
 func (h *host) with(env ...string) *host {
-	return &host{h.t, h.home, h.token, slices.Concat(h.env, env)}
+	return &host{h.t, h.home, h.token, slices.Concat(h.env, env), h.program}
+}
+
+// using returns the same host, running another program.
+func (h *host) using(program string) *host {
+	return &host{h.t, h.home, h.token, h.env, program}
+}
+
+// parse splits a line such as "NAME=value token list" at spaces, and returns the
+// host with the leading settings, and the arguments. Two single quotes are an empty argument.
+func (h *host) parse(line string) (*host, []string) {
+	args := strings.Fields(line)
+	for len(args) > 0 && strings.Contains(args[0], "=") && !strings.HasPrefix(args[0], "-") {
+		h, args = h.with(args[0]), args[1:]
+	}
+	for i, arg := range args {
+		if arg == "''" {
+			args[i] = ""
+		}
+	}
+	return h, args
 }
 
 // file writes a file in the home directory and returns its path.
@@ -85,7 +125,7 @@ func (h *host) file(name, text string) string {
 }
 
 func (h *host) command(ctx context.Context, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, binary, args...)
+	cmd := exec.CommandContext(ctx, h.program, args...)
 	cmd.Env, cmd.Dir = h.env, h.home
 	return cmd
 }
