@@ -51,7 +51,7 @@ func compileRepo(typed string) ([]string, error) {
 	case owned:
 		return []string{g}, nil
 	}
-	if r := (repo{name: g}).unflattened(); r.owner != "" {
+	if r := (repo{name: g}).fromArchiveName(); r.owner != "" {
 		return []string{"*/" + g, r.owner + "/" + r.name}, nil
 	}
 	return []string{"*/" + g}, nil

@@ -21,8 +21,8 @@ func (r *Rules) Describe() []string {
 	return sentences
 }
 
-// phrase writes the rule's sentences.
-func (r *rule) phrase(everyTool bool) {
+// buildMessages writes the rule's summary and the reasons for its verdicts.
+func (r *rule) buildMessages(everyTool bool) {
 	var effect string
 	switch r.decision {
 	case Allow:
@@ -35,9 +35,9 @@ func (r *rule) phrase(everyTool bool) {
 		effect = "denies"
 	}
 	subject := fmt.Sprintf("The rule at line %d", r.line)
-	r.whenSure = fmt.Sprintf("%s %s this call.", subject, effect)
-	r.whenMaybe = fmt.Sprintf("%s %s some of what this call may reach, as an argument or a repository's owner is left open.", subject, effect)
-	r.whenNoContext = subject + " requires the context argument: say which job or chat asks."
+	r.matchReason = fmt.Sprintf("%s %s this call.", subject, effect)
+	r.partialReason = fmt.Sprintf("%s %s some of what this call may reach, because an argument or a repository's owner was left out.", subject, effect)
+	r.noContextReason = subject + " requires the context argument: say which job or chat asks."
 
 	tools := slices.Sorted(maps.Keys(r.tools))
 	what := strings.Join(tools, ", ")
@@ -46,16 +46,16 @@ func (r *rule) phrase(everyTool bool) {
 	}
 	who := "every caller"
 	if len(r.callers) > 0 {
-		who = "the caller " + either(r.callers)
+		who = "the caller " + quotedOr(r.callers)
 	}
 	if len(r.roles) > 0 {
-		who += " with the role " + either(r.roles)
+		who += " with the role " + quotedOr(r.roles)
 	}
 	r.summary = fmt.Sprintf("%s %s %s for %s", subject, effect, what, who)
-	joint := " when"
+	conjunction := " when"
 	for _, c := range r.tools[tools[0]] {
-		r.summary += fmt.Sprintf("%s %s matches %s", joint, c.arg.Name, either(c.globs))
-		joint = " and"
+		r.summary += fmt.Sprintf("%s %s matches %s", conjunction, c.arg.Name, quotedOr(c.globs))
+		conjunction = " and"
 	}
 	if r.requireContext {
 		r.summary += ", and refuses such a call without a context"
@@ -63,7 +63,7 @@ func (r *rule) phrase(everyTool bool) {
 	r.summary += "."
 }
 
-func either[S ~string](items []S) string {
+func quotedOr[S ~string](items []S) string {
 	quoted := make([]string, len(items))
 	for i, item := range items {
 		quoted[i] = fmt.Sprintf("%q", item)
@@ -71,8 +71,8 @@ func either[S ~string](items []S) string {
 	return strings.Join(quoted, " or ")
 }
 
-// shadowedBy reports whether earlier matches every call that r does. It finds
-// the plain cases, and never a false one.
+// shadowedBy reports whether earlier matches every call that r does. It may miss
+// a complex case, but never reports a rule that is not shadowed.
 func (r *rule) shadowedBy(earlier rule) bool {
 	if !within(r.roles, earlier.roles, func(a, b Role) bool { return a == b }) ||
 		!within(r.callers, earlier.callers, globWithin) {
@@ -87,7 +87,7 @@ func (r *rule) shadowedBy(earlier rule) bool {
 			implies := func(c condition) bool {
 				return c.arg.Name == outer.arg.Name && within(c.globs, outer.globs, globWithin)
 			}
-			if outer.narrows() && !slices.ContainsFunc(conditions, implies) {
+			if outer.restricts() && !slices.ContainsFunc(conditions, implies) {
 				return false
 			}
 		}

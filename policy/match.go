@@ -27,18 +27,18 @@ type condition struct {
 // match decides on a value or, for a Repo, on a non-zero alias in its place.
 func (c condition) match(value string, alias repo) match {
 	switch kind := c.arg.Kind; {
-	case !c.narrows():
+	case !c.restricts():
 		return yes
 	case kind == Repo:
-		return c.best(cmp.Or(alias, splitRepo(value)).match)
+		return c.anyGlob(cmp.Or(alias, splitRepo(value)).match)
 	case kind != Text && value == "":
 		return maybe
 	case kind == Prefix:
-		return c.best(func(g string) match { return prefixMatch(g, value) })
+		return c.anyGlob(func(g string) match { return prefixMatch(g, value) })
 	case kind == Enum:
 		least, most := yes, no
 		for item := range strings.SplitSeq(value, ",") {
-			m := c.best(func(g string) match { return surely(glob(g, item, true)) })
+			m := c.anyGlob(func(g string) match { return matchIf(glob(g, item, true)) })
 			least, most = min(least, m), max(most, m)
 		}
 		if least != most {
@@ -46,10 +46,10 @@ func (c condition) match(value string, alias repo) match {
 		}
 		return most
 	}
-	return c.best(func(g string) match { return surely(glob(g, value, false)) })
+	return c.anyGlob(func(g string) match { return matchIf(glob(g, value, false)) })
 }
 
-func (c condition) best(try func(glob string) match) match {
+func (c condition) anyGlob(try func(glob string) match) match {
 	m := no
 	for _, g := range c.globs {
 		m = max(m, try(g))
@@ -57,7 +57,7 @@ func (c condition) best(try func(glob string) match) match {
 	return m
 }
 
-func surely(matches bool) match {
+func matchIf(matches bool) match {
 	if matches {
 		return yes
 	}
@@ -83,8 +83,8 @@ func prefixMatch(g, prefix string) match {
 	return maybe
 }
 
-// narrows reports whether some value may fail the condition.
-func (c condition) narrows() bool { return !slices.Contains(c.globs, "*") }
+// restricts reports whether some value may fail the condition.
+func (c condition) restricts() bool { return !slices.Contains(c.globs, "*") }
 
 // A repo without an owner is that name under an unknown owner. The zero repo
 // is all repositories.
@@ -97,9 +97,9 @@ func splitRepo(s string) repo {
 	return repo{name: s}
 }
 
-// unflattened reads a bare owner__name, as archive files are named, as
+// fromArchiveName reads a bare owner__name, as archive files are named, as
 // owner/name. For any other repo it returns zero.
-func (r repo) unflattened() repo {
+func (r repo) fromArchiveName() repo {
 	if owner, name, _ := strings.Cut(r.name, "__"); r.owner == "" && name != "" {
 		return repo{owner, name}
 	}

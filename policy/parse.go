@@ -20,8 +20,8 @@ const (
 )
 
 // Parse reads the text of a rules file and checks it against the tools that
-// exist. Anything that it cannot be sure of is an error, which starts with
-// file and the line.
+// exist. Anything unknown or ambiguous is an error, which starts with the file
+// name and the line.
 func Parse(file, text string, tools []Tool) (*Rules, error) {
 	if len(text) > maxFileSize {
 		return nil, fmt.Errorf("%s: a policy file may hold at most 1 MiB", file)
@@ -100,8 +100,8 @@ func documents(text string) (roots []*yaml.Node, err error) {
 	}
 }
 
-// syntaxError finds the first line up to which text fails in this way. The
-// library names none for some errors, and for others the enclosing block's.
+// syntaxError finds the line of a YAML error by bisection. The library gives no
+// line for some errors, and the line of the enclosing block for others.
 func (p *parser) syntaxError(text string, err error) error {
 	lines := slices.Collect(strings.Lines(text))
 	line := 1 + sort.Search(len(lines)-1, func(i int) bool {
@@ -118,6 +118,8 @@ func (p *parser) syntaxError(text string, err error) error {
 		hint = fmt.Sprintf("line %d has a no-break space: type a plain one", i+1)
 	} else if strings.HasPrefix(lines[line-1], "```") {
 		hint = "remove the ``` lines"
+	} else if strings.HasPrefix(strings.TrimLeft(lines[line-1], " "), "\t") {
+		hint = "this line is indented with a tab: use spaces"
 	}
 	return fmt.Errorf("%s:%d: not valid YAML: %s (%s)", p.file, line, problem, hint)
 }
@@ -131,7 +133,7 @@ func resolve(n *yaml.Node) *yaml.Node {
 
 func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
 
-func word(n *yaml.Node) string { return strings.ToLower(strings.TrimSpace(n.Value)) }
+func keyword(n *yaml.Node) string { return strings.ToLower(strings.TrimSpace(n.Value)) }
 
 // mapping returns the values of n by key, each of which must be known.
 func (p *parser) mapping(n *yaml.Node, known ...string) (map[string]*yaml.Node, error) {
@@ -140,7 +142,7 @@ func (p *parser) mapping(n *yaml.Node, known ...string) (map[string]*yaml.Node, 
 	}
 	values := map[string]*yaml.Node{}
 	for pair := range slices.Chunk(n.Content, 2) {
-		key := word(resolve(pair[0]))
+		key := keyword(resolve(pair[0]))
 		if !slices.Contains(known, key) {
 			return nil, p.errorf(pair[0], "unknown key %q: use %s", pair[0].Value, strings.Join(known, ", "))
 		}
@@ -176,7 +178,7 @@ func (p *parser) each(n *yaml.Node, key string, use func(item string) error) err
 		case strings.ContainsAny(text, "“”") || strings.HasPrefix(text, "‘"):
 			return p.errorf(item, "%s has typographic quotes: use straight ones, or ? to match one", key)
 		case item.ShortTag() == "!!bool":
-			text = word(item)
+			text = keyword(item)
 		}
 		if err := use(text); err != nil {
 			return p.errorf(item, "%s: %v", key, err)

@@ -115,7 +115,7 @@ var mistakes = []struct {
 	{edited("trigger_backup_run", health), 7, "has no context argument"},
 	{fileOf(`tools: get_system_health, decision: confirm`), 3, "cannot wait for consent"},
 	{fileOf(`tools: [extract_backup_file, "get_*"], decision: approve`), 3, "cannot wait for consent"},
-	{fileOf(`args: {level: INFO}, decision: approve`), 3, "no tool takes all"},
+	{fileOf(`args: {level: INFO}, decision: approve`), 3, "no tool supports all"},
 	{fileOf(`args: {level: WARNING}, decision: deny`), 3, "matches none of INFO, ERROR, DEBUG"},
 	{fileOf(`args: {file_path: 'keys\a'}, decision: deny`), 3, "backslash"},
 	{fileOf(`args: {file_path: .}, decision: deny`), 3, "write a path"},
@@ -123,7 +123,8 @@ var mistakes = []struct {
 
 	{edited(`"acme/secret-*"`, "*-secret"), 4, "not valid YAML: unknown anchor"},
 	{edited("[trigger_backup_run]", "*"), 7, "not valid YAML"},
-	{edited("    decision: allow", "\tdecision: allow"), 8, "not valid YAML"},
+	{edited("    decision: allow", "\tdecision: allow"), 8, "indented with a tab"},
+	{edited("decision: deny", "decision:"), 3, "needs a decision"},
 	{edited("    decision: allow", "   decision: allow"), 8, "not valid YAML"},
 	{edited(`ci-bot"`, "ci-bot"), 6, "not valid YAML"},
 	{edited("version: ", "version:\u00a0"), 2, "line 1 has a no-break space"},

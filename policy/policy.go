@@ -1,6 +1,9 @@
-// Package policy decides what a caller may do. Rules are plain data, read by
-// Parse, and Rules.Decide is a pure function of a Request. Package state,
-// below it, keeps the tokens, approvals and audit trail.
+// Package policy decides what a caller may do. Read a YAML rules file with
+// [Parse], then call [Rules.Decide] for each [Request]. It does no I/O.
+//
+// The caller's [Role] is checked first. Then the first matching rule decides.
+// If none matches, reads are allowed and writes need consent. The file's format
+// is in docs/policy.md. Package state stores the tokens, approvals and audit trail.
 package policy
 
 import (
@@ -104,11 +107,11 @@ type Request struct {
 	Aliases []string
 }
 
-// A Verdict is a decision and its grounds.
+// A Verdict is a decision and the reason for it.
 type Verdict struct {
 	Decision Decision
 	Line     int    // of the deciding rule; 0 if no rule decided
-	Reason   string // a sentence fit for the caller: it quotes no glob
+	Reason   string // safe to show the caller: it reveals no glob
 }
 
 // Rules are the rules of one file. They never change, so they are safe for
@@ -126,7 +129,7 @@ type rule struct {
 	requireContext bool
 
 	// Sentences are built once, so that deciding allocates nothing.
-	summary, whenSure, whenMaybe, whenNoContext string
+	summary, matchReason, partialReason, noContextReason string
 }
 
 func (r *Rules) all() []rule {
@@ -142,32 +145,32 @@ func (r *Rules) Decide(req Request) Verdict {
 	if !req.Caller.Role.permits(req.Tool) {
 		return Verdict{Decision: Deny, Reason: fmt.Sprintf("The role %q may not call %s.", req.Caller.Role, req.Tool.Name)}
 	}
-	verdict := r.walk(&req, repo{})
-	alsoAs := func(alias repo) {
+	verdict := r.evaluate(&req, repo{})
+	checkAlias := func(alias repo) {
 		if alias == (repo{}) {
 			return
 		}
-		if v := r.walk(&req, alias); v.Decision.strictness() > verdict.Decision.strictness() {
+		if v := r.evaluate(&req, alias); v.Decision.strictness() > verdict.Decision.strictness() {
 			verdict = v
 		}
 	}
 	for _, arg := range req.Tool.Args {
 		if arg.Kind == Repo {
-			alsoAs(splitRepo(req.Args[arg.Name]).unflattened())
+			checkAlias(splitRepo(req.Args[arg.Name]).fromArchiveName())
 		}
 	}
 	for _, alias := range req.Aliases {
-		alsoAs(splitRepo(alias))
-		alsoAs(splitRepo(alias).unflattened())
+		checkAlias(splitRepo(alias))
+		checkAlias(splitRepo(alias).fromArchiveName())
 	}
 	return verdict
 }
 
-// walk goes down the rules until one surely matches. Those that only may match
-// count too, so vagueness never earns a more lenient verdict. A non-zero alias
-// stands in for the Repo argument.
-func (r *Rules) walk(req *Request, alias repo) Verdict {
-	var doubtful Verdict
+// evaluate goes through the rules until one matches fully. An earlier rule that
+// matches part of the call wins if it is stricter, so leaving an argument out
+// cannot get round a rule. A non-zero alias replaces the Repo argument.
+func (r *Rules) evaluate(req *Request, alias repo) Verdict {
+	var partial Verdict
 	final := defaultVerdict(req)
 	rules := r.all()
 	for i := range rules {
@@ -181,12 +184,12 @@ func (r *Rules) walk(req *Request, alias repo) Verdict {
 			final = v
 			break
 		}
-		if v.Decision.strictness() > doubtful.Decision.strictness() {
-			doubtful = v
+		if v.Decision.strictness() > partial.Decision.strictness() {
+			partial = v
 		}
 	}
-	if doubtful.Decision.strictness() > final.Decision.strictness() {
-		return doubtful
+	if partial.Decision.strictness() > final.Decision.strictness() {
+		return partial
 	}
 	return final
 }
@@ -214,7 +217,7 @@ func (r *Rules) MayCall(c Caller, t Tool) bool {
 		case !covered || !rules[i].appliesTo(c):
 		case rules[i].decision != Deny:
 			return true
-		case !slices.ContainsFunc(conditions, condition.narrows):
+		case !slices.ContainsFunc(conditions, condition.restricts):
 			return false
 		}
 	}
@@ -243,10 +246,10 @@ func (r *rule) match(req *Request, alias repo) match {
 func (r *rule) verdict(req *Request, m match) Verdict {
 	switch {
 	case r.requireContext && strings.TrimSpace(req.Args[contextArg]) == "":
-		return Verdict{Deny, r.line, r.whenNoContext}
+		return Verdict{Deny, r.line, r.noContextReason}
 	case m == maybe:
-		return Verdict{r.decision, r.line, r.whenMaybe}
+		return Verdict{r.decision, r.line, r.partialReason}
 	default:
-		return Verdict{r.decision, r.line, r.whenSure}
+		return Verdict{r.decision, r.line, r.matchReason}
 	}
 }

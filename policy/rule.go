@@ -17,15 +17,15 @@ func (p *parser) rule(n *yaml.Node) (rule, error) {
 	if err != nil {
 		return r, err
 	}
-	if keys["decision"] == nil {
+	if keys["decision"] == nil || isNull(keys["decision"]) {
 		return r, p.errorf(n, "the rule needs a decision: allow, confirm, approve or deny")
 	}
-	if r.decision = Decision(word(keys["decision"])); r.decision.strictness() < 0 {
+	if r.decision = Decision(keyword(keys["decision"])); r.decision.strictness() < 0 {
 		return r, p.errorf(keys["decision"], "unknown decision %q: use allow, confirm, approve or deny", keys["decision"].Value)
 	}
 	if flag := keys["require_context"]; flag != nil {
-		r.requireContext = slices.Contains([]string{"true", "yes", "on"}, word(flag))
-		if !r.requireContext && !slices.Contains([]string{"false", "no", "off"}, word(flag)) {
+		r.requireContext = slices.Contains([]string{"true", "yes", "on"}, keyword(flag))
+		if !r.requireContext && !slices.Contains([]string{"false", "no", "off"}, keyword(flag)) {
 			return r, p.errorf(flag, "require_context must be true or false, not %q", flag.Value)
 		}
 		if r.requireContext && r.decision == Deny {
@@ -44,10 +44,10 @@ func (p *parser) rule(n *yaml.Node) (rule, error) {
 			return r, err
 		}
 	}
-	if err := p.cover(&r, n, keys["tools"], args); err != nil {
+	if err := p.selectTools(&r, n, keys["tools"], args); err != nil {
 		return r, err
 	}
-	r.phrase(len(r.tools) == len(p.tools))
+	r.buildMessages(len(r.tools) == len(p.tools))
 	return r, nil
 }
 
@@ -83,13 +83,13 @@ func (p *parser) argNames() []string {
 	return slices.Compact(names)
 }
 
-// cover works out which tools the rule at n applies to, and its conditions on
+// selectTools works out which tools the rule at n applies to, and its conditions on
 // the arguments of each.
-func (p *parser) cover(r *rule, n, tools *yaml.Node, args map[string]*yaml.Node) error {
+func (p *parser) selectTools(r *rule, n, tools *yaml.Node, args map[string]*yaml.Node) error {
 	names := slices.Sorted(maps.Keys(args))
 	r.tools = map[string][]condition{}
 	if tools == nil && r.addTools("*", p.tools, names) != nil {
-		return p.errorf(n, "no tool takes all that this rule asks for: name the tools to see why")
+		return p.errorf(n, "no tool supports all of this rule's arguments and its decision: list the tools to see which part fails")
 	}
 	if err := p.each(tools, "tools", func(g string) error { return r.addTools(g, p.tools, names) }); err != nil {
 		return err
@@ -122,7 +122,7 @@ func (p *parser) cover(r *rule, n, tools *yaml.Node, args map[string]*yaml.Node)
 // one at least.
 func (r *rule) addTools(pattern string, tools []Tool, args []string) error {
 	var known []string
-	var misfit error
+	var unsuitable error
 	found := false
 	for _, t := range tools {
 		known = append(known, t.Name)
@@ -130,7 +130,7 @@ func (r *rule) addTools(pattern string, tools []Tool, args []string) error {
 			continue
 		}
 		if err := r.fits(t, args); err != nil {
-			misfit = err
+			unsuitable = err
 			continue
 		}
 		r.tools[t.Name], found = nil, true
@@ -138,8 +138,8 @@ func (r *rule) addTools(pattern string, tools []Tool, args []string) error {
 	switch {
 	case found:
 		return nil
-	case misfit != nil:
-		return misfit
+	case unsuitable != nil:
+		return unsuitable
 	}
 	return fmt.Errorf("unknown tool %q: use %s", pattern, strings.Join(known, ", "))
 }

@@ -13,17 +13,17 @@ const maxScanBytes = 16 << 20
 // ErrBadPosition means that a position did not come from Activity on this store.
 var ErrBadPosition = errors.New("not a position in the audit trail")
 
-// A Page is a stretch of the audit trail.
+// A Page is one page of the audit trail.
 type Page struct {
 	Entries []Entry // the last recorded first
-	More    bool    // older entries exist, or may: the search stopped before it could tell
-	GaveUp  bool    // the search stopped short of both the limit and the trail's end
+	More    bool    // older entries exist or, if the scan limit was reached, may exist
+	GaveUp  bool    // the scan limit was reached before the page was full
 	Next    string  // if More, the position to go on from
 }
 
 // Activity returns up to limit entries that were recorded before a position, or
 // the newest if that is empty. Unless caller is empty it returns only that
-// caller's, and those of SystemCaller, which tell of gaps.
+// caller's, and those of SystemCaller, which report dropped entries.
 func (s *State) Activity(ctx context.Context, caller, before string, limit int) (Page, error) {
 	if err := s.flush(ctx, nil); err != nil {
 		return Page{}, err

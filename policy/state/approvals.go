@@ -18,9 +18,9 @@ import (
 // ApprovalPrefix starts the token of every approval.
 const ApprovalPrefix = "gbmok_"
 
-// keepApproval is how long an approval can be looked up, and its outcome
+// approvalRetention is how long an approval can be looked up, and its outcome
 // replayed, once it has expired or run.
-const keepApproval = 24 * time.Hour
+const approvalRetention = 24 * time.Hour
 
 // Errors of approvals, beside ErrNotFound and ErrNotAllowed.
 var (
@@ -32,7 +32,7 @@ var (
 	errNotClaimed = errors.New("the approval is not running under this claim")
 )
 
-// A Status is where an approval stands.
+// A Status is the stage that an approval has reached.
 type Status string
 
 // An approval goes from Pending to Denied, or through Approved and Running to
@@ -57,7 +57,7 @@ type Ask struct {
 	TTL     time.Duration   `json:"-"`
 }
 
-// An Approval is an Ask and what has become of it.
+// An Approval is an Ask with its status, decision and outcome.
 type Approval struct {
 	ID    string `json:"id"`
 	Token string `json:"-"` // for the asker alone
@@ -85,15 +85,17 @@ type approvalRecord struct {
 }
 
 func (r approvalRecord) keepUntil() time.Time {
-	return latest(r.ExpiresAt, r.RunningUntil, r.FinishedAt).Add(keepApproval)
+	return latest(r.ExpiresAt, r.RunningUntil, r.FinishedAt).Add(approvalRetention)
 }
 
 func latest(times ...time.Time) time.Time { return slices.MaxFunc(times, time.Time.Compare) }
 
-// at returns the approval as it stands at a time, with what is not stored.
-func (r approvalRecord) at(now time.Time) Approval {
+// asOf returns the approval at the given time. It fills in what is derived and
+// not stored: the token, the TTL and the Expired status.
+func (r approvalRecord) asOf(now time.Time) Approval {
 	a := r.Approval
-	// With a separator or capitals, a token could by chance spell another vendor's, and be redacted.
+	// Lower case and no separator: otherwise part of a token could look like
+	// another vendor's key, and be redacted.
 	a.Token, a.TTL = ApprovalPrefix+a.ID+strings.ToLower(r.Nonce), a.ExpiresAt.Sub(a.CreatedAt)
 	if a.Live() && passed(a.ExpiresAt, now) {
 		a.Status = Expired
@@ -109,7 +111,7 @@ func (s *State) Approval(ctx context.Context, id string) (Approval, error) {
 	if r == nil {
 		return Approval{}, cmp.Or(err, errNoApproval)
 	}
-	return r.at(s.now()), nil
+	return r.asOf(s.now()), nil
 }
 
 // Lookup returns the approval, whatever its status, that was issued with this
@@ -127,17 +129,17 @@ func (s *State) Lookup(ctx context.Context, token, caller, tool, digest string) 
 	return a, nil
 }
 
-// advance atomically applies step, which is told the present status, to an
-// approval. If step refuses, the approval comes back as it is, with the error.
-func (s *State) advance(ctx context.Context, id string, step func(*approvalRecord, Status) error) (Approval, error) {
+// updateApproval atomically applies step to an approval and its current
+// status. If step fails, it returns the unchanged approval and the error.
+func (s *State) updateApproval(ctx context.Context, id string, step func(*approvalRecord, Status) error) (Approval, error) {
 	var a Approval
 	err := s.approvals.update(ctx, approvalKey(id), func(r *approvalRecord) (*approvalRecord, error) {
 		if r == nil {
 			return nil, errNoApproval
 		}
 		now := s.now()
-		err := step(r, r.at(now).Status)
-		a = r.at(now)
+		err := step(r, r.asOf(now).Status)
+		a = r.asOf(now)
 		return r, err
 	})
 	if errors.Is(err, ErrUnavailable) {
@@ -151,7 +153,7 @@ func (s *State) advance(ctx context.Context, id string, step func(*approvalRecor
 // ErrExpired, the approval is returned too. An approver's decision goes in the
 // audit trail, and so does an attempt that is not allowed.
 func (s *State) Decide(ctx context.Context, id string, by policy.Caller, approve bool, reason string) (Approval, error) {
-	a, err := s.advance(ctx, id, func(r *approvalRecord, status Status) error {
+	a, err := s.updateApproval(ctx, id, func(r *approvalRecord, status Status) error {
 		asker, approver := by.ID == r.Caller, by.Role == policy.Approver && by.ID != ""
 		switch {
 		case r.Mode == policy.Confirm && !asker && (approve || !approver):
@@ -170,24 +172,24 @@ func (s *State) Decide(ctx context.Context, id string, by policy.Caller, approve
 		}
 		return nil
 	})
-	// A caller's own answer is part of a call, which has its entry. The reason
-	// stays out of the trail, as it may not have been redacted.
+	// A caller's own confirmation is audited with its call, and not here. The
+	// reason is left out of the trail because it may not have been redacted.
 	entry := Entry{Caller: by.ID, Tool: "approvals", Outcome: string(a.Status), ApprovalID: a.ID, Context: a.Tool + ", asked by " + a.Caller}
 	if errors.Is(err, ErrNotAllowed) {
 		entry.Outcome = "forbidden"
 		s.Record(entry)
 	} else if err == nil && by.ID != a.Caller {
-		s.recordDone(ctx, entry)
+		s.recordCompleted(ctx, entry)
 	}
 	return a, err
 }
 
-// Claim durably moves an approval from Approved to Running. Of all who try, in
-// any process, one wins, and only the winner may send the write. It should
-// Finish or Release by the deadline; either way, nobody can take over.
+// Claim durably moves an approval from Approved to Running. Exactly one caller
+// wins, across all processes, and only it may send the write. It should call
+// Finish or Release by the deadline. If it does not, the approval stays Running.
 func (s *State) Claim(ctx context.Context, id string, deadline time.Time) (won bool, err error) {
 	claim := rand.Text()
-	_, err = s.advance(ctx, id, func(r *approvalRecord, status Status) error {
+	_, err = s.updateApproval(ctx, id, func(r *approvalRecord, status Status) error {
 		if won = status == Approved; !won {
 			return errUnchanged
 		}
@@ -201,11 +203,11 @@ func (s *State) Claim(ctx context.Context, id string, deadline time.Time) (won b
 	return true, nil
 }
 
-// Release makes an approval usable again, because its write provably never
-// left. It works once, and only on the State that won the claim.
+// Release makes an approval usable again, because its write was certainly not
+// sent. It works once, and only on the State that won the claim.
 func (s *State) Release(ctx context.Context, id string) error {
 	claim, _ := s.claims.LoadAndDelete(id)
-	_, err := s.advance(context.WithoutCancel(ctx), id, func(r *approvalRecord, status Status) error {
+	_, err := s.updateApproval(context.WithoutCancel(ctx), id, func(r *approvalRecord, status Status) error {
 		if status != Running || claim != r.Claim {
 			return errNotClaimed
 		}
@@ -219,7 +221,7 @@ func (s *State) Release(ctx context.Context, id string) error {
 // Like Release, it goes ahead even if ctx has been cancelled.
 func (s *State) Finish(ctx context.Context, id string, outcome json.RawMessage) error {
 	s.claims.Delete(id)
-	_, err := s.advance(context.WithoutCancel(ctx), id, func(r *approvalRecord, status Status) error {
+	_, err := s.updateApproval(context.WithoutCancel(ctx), id, func(r *approvalRecord, status Status) error {
 		if status != Running {
 			return errNotClaimed
 		}

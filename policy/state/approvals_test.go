@@ -185,7 +185,7 @@ func TestCapHoldsInARace(t *testing.T) {
 func TestRedactorLeavesAnApprovalsTokenAlone(t *testing.T) {
 	// A separator after the ID, or capitals, would complete a vendor's prefix.
 	for _, id := range []string{"aaaaaghp", "aaaaanpm", "aaaaaaaa"} {
-		token := approvalRecord{Approval: Approval{ID: id}, Nonce: "AKIA" + rand.Text()[:22]}.at(time.Now()).Token
+		token := approvalRecord{Approval: Approval{ID: id}, Nonce: "AKIA" + rand.Text()[:22]}.asOf(time.Now()).Token
 		if clean, _ := redact.New(nil).String(token); clean != token {
 			t.Errorf("%s became %s", token, clean)
 		}

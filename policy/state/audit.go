@@ -10,14 +10,14 @@ import (
 	"time"
 )
 
-// SystemCaller stands where no caller acted: in the entry that tells of dropped
-// entries, and as the decider of a revoked token's approvals.
+// SystemCaller names the gateway itself. It is the caller of the entry that
+// reports dropped entries, and the denier of a revoked token's approvals.
 const SystemCaller = "system"
 
 const (
 	flushAfter     = 100 * time.Millisecond
 	retryAfter     = time.Second
-	complainEvery  = 5 * time.Minute
+	warnEvery      = 5 * time.Minute
 	maxBufferBytes = 8 << 20
 )
 
@@ -50,8 +50,8 @@ type auditBuffer struct {
 	dropped   int
 	scheduled bool
 
-	flushing   chan struct{} // a lock that keeps batches in order, and guards complained
-	complained time.Time
+	flushing    chan struct{} // a lock that keeps batches in order, and guards lastWarning
+	lastWarning time.Time
 }
 
 func (s *State) encode(e Entry) ([]byte, error) {
@@ -112,19 +112,19 @@ func (s *State) RecordDurably(ctx context.Context, e Entry) error {
 	return s.flush(ctx, line)
 }
 
-// recordDone audits what has happened already, and so cannot be refused for
-// want of a record: if the store fails now, e waits in the buffer.
-func (s *State) recordDone(ctx context.Context, e Entry) {
+// recordCompleted audits an action that has already happened, and so cannot be
+// refused. If the store fails, e is buffered and stored later.
+func (s *State) recordCompleted(ctx context.Context, e Entry) {
 	if s.RecordDurably(context.WithoutCancel(ctx), e) != nil {
 		s.Record(e)
 	}
 }
 
-// flushOnTimer comes back for as long as there is work, and the State is open.
+// flushOnTimer flushes, and schedules itself again while entries are waiting.
 func (s *State) flushOnTimer() {
 	s.inBackground("flush the audit trail", func(ctx context.Context) error {
 		wait := flushAfter
-		if s.flush(ctx, nil) != nil { // which has complained, if it was time to
+		if s.flush(ctx, nil) != nil { // flush has logged it
 			wait = retryAfter
 		}
 		b := &s.audit
@@ -137,8 +137,8 @@ func (s *State) flushOnTimer() {
 	})
 }
 
-// flush stores the buffer and then, durably, the last line if there is one. On
-// failure the buffer stays for another try, but last does not.
+// flush stores the buffered lines. If last is not nil, it is appended and the
+// batch is synced. After a failure the buffered lines are kept, but last is not.
 func (s *State) flush(ctx context.Context, last []byte) error {
 	b := &s.audit
 	select {
@@ -147,7 +147,7 @@ func (s *State) flush(ctx context.Context, last []byte) error {
 	case <-ctx.Done():
 		return unavailable(ctx.Err())
 	case <-time.After(lockTimeout):
-		return unavailable(errors.New("the audit trail is not taking entries"))
+		return unavailable(errors.New("the audit trail is blocked by an earlier write to the store"))
 	}
 	b.mu.Lock()
 	batch, size, dropped := slices.Clip(b.lines), b.size, b.dropped
@@ -173,8 +173,8 @@ func (s *State) flush(ctx context.Context, last []byte) error {
 	if taken > 0 || dropped > 0 {
 		s.sweepIfDue() // after a failure too: the store may be full
 	}
-	if (err != nil || dropped > 0) && ctx.Err() == nil && now.Sub(b.complained) >= complainEvery {
-		b.complained = now
+	if (err != nil || dropped > 0) && ctx.Err() == nil && now.Sub(b.lastWarning) >= warnEvery {
+		b.lastWarning = now
 		s.log.Warn("the audit trail is falling behind", "waiting", taken, "dropped", dropped, "error", err)
 	}
 	if err != nil {

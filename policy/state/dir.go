@@ -21,11 +21,11 @@ const lockTimeout = 10 * time.Second
 var errNoDir = errors.New("there is no state directory: set MCP_STATE_DIR")
 
 // A dirStore keeps a folder for each table and a file for each value. Writers
-// take turns under the operating system's file lock, which dies with its
-// process. Readers need none, as a value is replaced by renaming.
+// take turns under the operating system's file lock, which is released when
+// a process dies. Readers need none, as a value is replaced by renaming.
 type dirStore struct {
-	root string
-	turn chan struct{} // lets one goroutine at a time wait for the file lock
+	root   string
+	waiter chan struct{} // lets one goroutine at a time wait for the file lock
 }
 
 func newDirStore(root string) *dirStore {
@@ -48,11 +48,11 @@ func (d *dirStore) get(_ context.Context, table string, k key) ([]byte, error) {
 }
 
 func (d *dirStore) keys(_ context.Context, table string) ([]key, error) {
-	return stems[key](d, table, ".json")
+	return listNames[key](d, table, ".json")
 }
 
-// stems lists, in order and without it, the names in a folder that end in ext.
-func stems[S ~string](d *dirStore, folder, ext string) ([]S, error) {
+// listNames lists the files in a folder that end in ext, sorted and without ext.
+func listNames[S ~string](d *dirStore, folder, ext string) ([]S, error) {
 	if d.root == "" {
 		return nil, nil
 	}
@@ -69,7 +69,7 @@ func stems[S ~string](d *dirStore, folder, ext string) ([]S, error) {
 	return names, err
 }
 
-func (d *dirStore) swap(ctx context.Context, table string, k key, prev, next []byte) (bool, error) {
+func (d *dirStore) compareAndSwap(ctx context.Context, table string, k key, prev, next []byte) (bool, error) {
 	unlock, err := d.lock(ctx)
 	if err != nil {
 		return false, err
@@ -87,27 +87,28 @@ func (d *dirStore) swap(ctx context.Context, table string, k key, prev, next []b
 	if err != nil {
 		return false, err
 	}
-	return true, syncFolder(filepath.Dir(path))
+	return true, syncDir(filepath.Dir(path))
 }
 
-// replace needs the lock. That allows one name for the draft, so a killed
-// writer leaves no litter.
+// replace writes a temporary file and renames it to path. The caller holds the
+// lock, so one temporary name is enough and killed writers cannot pile up files.
 func (d *dirStore) replace(path string, value []byte) error {
-	if err := makeFolder(filepath.Dir(path)); err != nil {
+	if err := mkdirAllSync(filepath.Dir(path)); err != nil {
 		return err
 	}
-	draft, err := os.OpenFile(filepath.Join(d.root, "draft"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	temp, err := os.OpenFile(filepath.Join(d.root, "draft"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = draft.Write(value)
-	if err := errors.Join(err, draft.Sync(), draft.Close()); err != nil {
+	_, err = temp.Write(value)
+	if err := errors.Join(err, temp.Sync(), temp.Close()); err != nil {
 		return err
 	}
-	return robustio.Rename(draft.Name(), path)
+	return robustio.Rename(temp.Name(), path)
 }
 
-// lock gives up in time even if a stopped process holds the file lock.
+// lock takes the file lock. It gives up after lockTimeout, since a suspended
+// process can hold the lock indefinitely.
 func (d *dirStore) lock(ctx context.Context) (unlock func(), err error) {
 	if d.root == "" {
 		return nil, errNoDir
@@ -120,14 +121,14 @@ func (d *dirStore) lock(ctx context.Context) (unlock func(), err error) {
 		if file != nil {
 			file.Close()
 		}
-		<-d.turn
+		<-d.waiter
 	}
 	locked := make(chan error)
 	select {
 	case <-ctx.Done():
-	case d.turn <- struct{}{}:
+	case d.waiter <- struct{}{}:
 		go func(unlock func()) {
-			err := makeFolder(d.root)
+			err := mkdirAllSync(d.root)
 			if err == nil {
 				file, err = lockedfile.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o600)
 			}
@@ -150,21 +151,21 @@ func (d *dirStore) lock(ctx context.Context) (unlock func(), err error) {
 	}
 }
 
-// makeFolder is os.MkdirAll that outlasts a power cut.
-func makeFolder(path string) error {
+// mkdirAllSync is like os.MkdirAll, but syncs each new directory to disk.
+func mkdirAllSync(path string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || path == filepath.Dir(path) {
 		return err
 	}
-	if err := makeFolder(filepath.Dir(path)); err != nil {
+	if err := mkdirAllSync(filepath.Dir(path)); err != nil {
 		return err
 	}
 	if err := os.Mkdir(path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return syncFolder(filepath.Dir(path))
+	return syncDir(filepath.Dir(path))
 }
 
-func syncFolder(path string) error {
+func syncDir(path string) error {
 	if runtime.GOOS == "windows" {
 		return nil // it cannot flush a folder that is open for reading
 	}

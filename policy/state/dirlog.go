@@ -32,25 +32,25 @@ func (d *dirStore) appendLog(ctx context.Context, now time.Time, lines [][]byte,
 	}
 	defer unlock()
 	path := d.logPath(now.Format(time.DateOnly))
-	if err := makeFolder(filepath.Dir(path)); err != nil {
+	if err := mkdirAllSync(filepath.Dir(path)); err != nil {
 		return err
 	}
 	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
-	if endsTorn(file) {
+	if endsMidLine(file) {
 		lines = slices.Concat([][]byte{{'\n'}}, lines)
 	}
 	_, err = file.Write(bytes.Join(lines, nil))
 	if err == nil && durable {
-		err = errors.Join(file.Sync(), syncFolder(filepath.Dir(path)))
+		err = errors.Join(file.Sync(), syncDir(filepath.Dir(path)))
 	}
 	return errors.Join(err, file.Close())
 }
 
-// endsTorn reports whether a writer died in the middle of the last line.
-func endsTorn(file *os.File) bool {
+// endsMidLine reports whether a writer died in the middle of the last line.
+func endsMidLine(file *os.File) bool {
 	info, err := file.Stat()
 	if err != nil || info.Size() == 0 {
 		return err != nil
@@ -66,7 +66,7 @@ func (d *dirStore) scanLog(ctx context.Context, before string, visit func(string
 	if _, badDay := time.Parse(time.DateOnly, lastDay); before != "" && (err != nil || badDay != nil) {
 		return ErrBadPosition
 	}
-	days, err := stems[string](d, logFolder, logExt)
+	days, err := listNames[string](d, logFolder, logExt)
 	if err != nil {
 		return err
 	}
@@ -127,9 +127,9 @@ func linesBackward(path string, end int64, visit func(start int64, line []byte) 
 }
 
 func (d *dirStore) trimLog(_ context.Context, olderThan time.Time) error {
-	days, err := stems[string](d, logFolder, logExt)
+	days, err := listNames[string](d, logFolder, logExt)
 	for _, day := range days {
-		if began, notOurs := time.Parse(time.DateOnly, day); notOurs == nil && passed(began.AddDate(0, 0, 1), olderThan) {
+		if began, parseErr := time.Parse(time.DateOnly, day); parseErr == nil && passed(began.AddDate(0, 0, 1), olderThan) {
 			err = errors.Join(err, os.RemoveAll(d.logPath(day)))
 		}
 	}

@@ -16,10 +16,10 @@ import (
 const MaxPending = 20
 
 // ErrTooManyPending means that the caller holds MaxPending live approvals.
-var ErrTooManyPending = fmt.Errorf("%d approvals are waiting to be decided or used already", MaxPending)
+var ErrTooManyPending = fmt.Errorf("%d approvals are already waiting to be decided or used", MaxPending)
 
-// A queue names a caller's approvals that may still be live. An approval is
-// issued by joining it, so one swap both finds a repeat and enforces the cap.
+// A queue names a caller's approvals that may still be live. Adding an approval
+// is one atomic update, which both detects a repeated request and enforces MaxPending.
 type queue struct {
 	IDs       []string  `json:"ids"`
 	ExpiresAt time.Time `json:"expires_at"`
@@ -27,9 +27,9 @@ type queue struct {
 
 func (q queue) keepUntil() time.Time { return q.ExpiresAt }
 
-// open returns the approvals in q that are live or, as a Release can bring them
-// back, Running. A nil q is empty.
-func (s *State) open(ctx context.Context, q *queue) ([]Approval, error) {
+// openApprovals returns the approvals in q that are live, and those that are
+// Running, since Release can make them live again. A nil q is empty.
+func (s *State) openApprovals(ctx context.Context, q *queue) ([]Approval, error) {
 	if q == nil {
 		return nil, nil
 	}
@@ -54,7 +54,7 @@ func (s *State) Request(ctx context.Context, ask Ask) (a Approval, created bool,
 	}
 	var fresh Approval
 	err = s.queues.update(ctx, keyOf(ask.Caller), func(q *queue) (*queue, error) {
-		open, err := s.open(ctx, q)
+		open, err := s.openApprovals(ctx, q)
 		if err != nil {
 			return nil, err
 		}
@@ -80,7 +80,7 @@ func (s *State) Request(ctx context.Context, ask Ask) (a Approval, created bool,
 	})
 	created = err == nil && a.ID == fresh.ID
 	if fresh.ID != "" && !created {
-		// Nobody has its token, so if this fails it only waits for a sweep.
+		// Nobody has its token, so if this fails it is harmless until it expires.
 		_ = s.approvals.put(ctx, approvalKey(fresh.ID), nil)
 	}
 	if err != nil {
@@ -104,7 +104,7 @@ func (s *State) create(ctx context.Context, ask Ask) (Approval, error) {
 	if clash {
 		return s.create(ctx, ask)
 	}
-	return r.at(now), err
+	return r.asOf(now), err
 }
 
 // Pending lists the approvals of every caller and mode that await a decision,
@@ -116,12 +116,13 @@ func (s *State) Pending(ctx context.Context) ([]Approval, error) {
 	}
 	pending := []Approval{}
 	for _, q := range queues {
-		open, err := s.open(ctx, q)
+		open, err := s.openApprovals(ctx, q)
 		if err != nil {
 			return nil, err
 		}
 		for _, a := range open {
-			if a.Token = ""; a.Status == Pending {
+			if a.Status == Pending {
+				a.Token = ""
 				pending = append(pending, a)
 			}
 		}
@@ -130,13 +131,13 @@ func (s *State) Pending(ctx context.Context) ([]Approval, error) {
 	return pending, nil
 }
 
-// withdrawAll denies a caller's live approvals and empties its queue, so that
+// denyLiveApprovals denies a caller's live approvals and empties its queue, so that
 // the next holder of its label inherits none.
-func (s *State) withdrawAll(ctx context.Context, caller string) error {
+func (s *State) denyLiveApprovals(ctx context.Context, caller string) error {
 	return s.queues.update(ctx, keyOf(caller), func(q *queue) (*queue, error) {
-		open, err := s.open(ctx, q)
+		open, err := s.openApprovals(ctx, q)
 		for _, a := range open {
-			_, failure := s.advance(ctx, a.ID, func(r *approvalRecord, status Status) error {
+			_, failure := s.updateApproval(ctx, a.ID, func(r *approvalRecord, status Status) error {
 				if status != Pending && status != Approved {
 					return errUnchanged
 				}

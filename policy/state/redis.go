@@ -46,7 +46,7 @@ func newRedisStore(url string) (*redisStore, error) {
 	opt.PoolTimeout = cmp.Or(opt.PoolTimeout, redisTimeout)
 	opt.PoolSize = cmp.Or(opt.PoolSize, redisConns) // whatever the number of cores
 	opt.ContextTimeoutEnabled = true
-	opt.MaxRetries, opt.DialerRetries = -1, 1 // only swap knows how to try again safely
+	opt.MaxRetries, opt.DialerRetries = -1, 1 // only compareAndSwap is safe to retry, and it does so itself
 	opt.DisableIdentity = true
 	opt.MaintNotificationsConfig = &maintnotifications.Config{Mode: maintnotifications.ModeDisabled}
 	return &redisStore{redis.NewClient(opt), gobreaker.NewCircuitBreaker[struct{}](gobreaker.Settings{
@@ -62,11 +62,11 @@ func timedOut(err error) bool {
 	return ok && e.Timeout() || errors.Is(err, redis.ErrPoolTimeout)
 }
 
-var errSilent = errors.New("no answer has come from Redis lately")
+var errBreakerOpen = errors.New("recent requests to Redis timed out")
 
-// guarded makes a call, unless the last few timed out: then one at a time tries,
-// and the rest fail at once. Other failures are quick by themselves.
-func guarded[T any](ctx context.Context, r *redisStore, call func() (T, error)) (reply T, err error) {
+// withBreaker runs call through the circuit breaker. Only timeouts open
+// the breaker, because other failures return quickly anyway.
+func withBreaker[T any](ctx context.Context, r *redisStore, call func() (T, error)) (reply T, err error) {
 	if err := ctx.Err(); err != nil {
 		return reply, err
 	}
@@ -75,13 +75,13 @@ func guarded[T any](ctx context.Context, r *redisStore, call func() (T, error)) 
 		return struct{}{}, err
 	})
 	if errors.Is(err, gobreaker.ErrOpenState) || errors.Is(err, gobreaker.ErrTooManyRequests) {
-		err = errSilent
+		err = errBreakerOpen
 	}
 	return reply, err
 }
 
 func (r *redisStore) get(ctx context.Context, table string, k key) ([]byte, error) {
-	value, err := guarded(ctx, r, func() ([]byte, error) { return r.client.HGet(ctx, keyPrefix+table, string(k)).Bytes() })
+	value, err := withBreaker(ctx, r, func() ([]byte, error) { return r.client.HGet(ctx, keyPrefix+table, string(k)).Bytes() })
 	if errors.Is(err, redis.Nil) {
 		return nil, nil
 	}
@@ -89,7 +89,7 @@ func (r *redisStore) get(ctx context.Context, table string, k key) ([]byte, erro
 }
 
 func (r *redisStore) keys(ctx context.Context, table string) ([]key, error) {
-	fields, err := guarded(ctx, r, func() ([]string, error) { return r.client.HKeys(ctx, keyPrefix+table).Result() })
+	fields, err := withBreaker(ctx, r, func() ([]string, error) { return r.client.HKeys(ctx, keyPrefix+table).Result() })
 	keys := make([]key, len(fields))
 	for i, field := range fields {
 		keys[i] = key(field)
@@ -107,7 +107,7 @@ if current ~= prev then return 0 end
 if next == '' then redis.call('HDEL', KEYS[1], field) else redis.call('HSET', KEYS[1], field, next) end
 return 1`
 
-func (r *redisStore) swap(ctx context.Context, table string, k key, prev, next []byte) (bool, error) {
+func (r *redisStore) compareAndSwap(ctx context.Context, table string, k key, prev, next []byte) (bool, error) {
 	if err := ctx.Err(); err != nil {
 		return false, err
 	}
@@ -123,7 +123,7 @@ func (r *redisStore) swap(ctx context.Context, table string, k key, prev, next [
 }
 
 func (r *redisStore) appendLog(ctx context.Context, _ time.Time, lines [][]byte, _ bool) error {
-	_, err := guarded(ctx, r, func() ([]redis.Cmder, error) {
+	_, err := withBreaker(ctx, r, func() ([]redis.Cmder, error) {
 		return r.client.TxPipelined(ctx, func(tx redis.Pipeliner) error {
 			for _, line := range lines {
 				tx.XAdd(ctx, &redis.XAddArgs{Stream: auditKey, Values: []any{"entry", line}})
@@ -145,7 +145,7 @@ func (r *redisStore) scanLog(ctx context.Context, before string, visit func(stri
 		end = "(" + before
 	}
 	for {
-		batch, err := guarded(ctx, r, func() ([]redis.XMessage, error) {
+		batch, err := withBreaker(ctx, r, func() ([]redis.XMessage, error) {
 			return r.client.XRevRangeN(ctx, auditKey, end, "-", scanBatch).Result()
 		})
 		for _, message := range batch {
@@ -165,9 +165,9 @@ func (r *redisStore) trimLog(ctx context.Context, olderThan time.Time) error {
 	return r.client.XTrimMinID(ctx, auditKey, strconv.FormatInt(max(olderThan.UnixMilli(), 0), 10)).Err()
 }
 
-// check deletes what never exists: unlike PING, that fails on a read-only replica.
+// check deletes a field that never exists: unlike PING, that fails on a read-only replica.
 func (r *redisStore) check(ctx context.Context) error {
-	_, err := guarded(ctx, r, func() (int64, error) { return r.client.HDel(ctx, keyPrefix+"check", "check").Result() })
+	_, err := withBreaker(ctx, r, func() (int64, error) { return r.client.HDel(ctx, keyPrefix+"check", "check").Result() })
 	return err
 }
 

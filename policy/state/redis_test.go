@@ -96,7 +96,7 @@ func TestSilentRedisIsNotWaitedForEachTime(t *testing.T) {
 	wantErr(t, "SIGSTOP", redis.cmd.Process.Signal(syscall.SIGSTOP), nil)
 	eventually(t, "a failure without a wait", func() bool {
 		_, _, _, err := w.Spend(ctx, 9)
-		return errors.Is(err, errSilent) && errors.Is(errOf(w.Authenticate(ctx, secret)), errSilent)
+		return errors.Is(err, errBreakerOpen) && errors.Is(errOf(w.Authenticate(ctx, secret)), errBreakerOpen)
 	})
 	wantErr(t, "SIGCONT", redis.cmd.Process.Signal(syscall.SIGCONT), nil)
 	eventually(t, "recovery", func() bool { return errOf(w.Authenticate(ctx, secret)) == nil })
@@ -191,7 +191,7 @@ func TestWarnings(t *testing.T) {
 	must(client.ConfigSet(ctx, "appendfsync", "everysec").Result())
 	equal(t, "with everysec", sorted(w.Warnings(ctx)), "Redis has appendfsync everysec, so a crash of its host can undo a claim or a revocation: set it to always")
 	must(client.Do(ctx, "ACL", "SETUSER", "default", "-config").Result())
-	equal(t, "with CONFIG withheld", strings.Count(sorted(w.Warnings(ctx)), "does not tell"), 4)
+	equal(t, "with CONFIG withheld", strings.Count(sorted(w.Warnings(ctx)), "did not report"), 4)
 }
 
 // The user here is the one that the manual gives.

@@ -12,7 +12,7 @@ import (
 
 const sessionTTL = 12 * time.Hour
 
-// A session is an approver's sign-in: by a token, or else as Subject.
+// A session is an approver's sign-in: with a minted token, or as an OIDC Subject.
 type session struct {
 	tokenRef
 	Subject string `json:"subject,omitempty"` // a caller's ID
@@ -24,7 +24,7 @@ func (s *State) SignIn(ctx context.Context, t Token) (string, error) {
 	if t.Role != policy.Approver {
 		return "", fmt.Errorf("%w: only an approver's token can sign in", ErrNotAllowed)
 	}
-	return s.begin(ctx, session{tokenRef: tokenRef{t.ID, t.Label, s.now().Add(sessionTTL)}})
+	return s.createSession(ctx, session{tokenRef: tokenRef{t.ID, t.Label, s.now().Add(sessionTTL)}})
 }
 
 // SignInSubject is SignIn for an approver whom an identity provider vouches for
@@ -37,10 +37,10 @@ func (s *State) SignInSubject(ctx context.Context, c policy.Caller, until time.T
 	case !until.After(now):
 		return "", ErrBadToken
 	}
-	return s.begin(ctx, session{tokenRef{ExpiresAt: now.Add(min(until.Sub(now), sessionTTL))}, c.ID})
+	return s.createSession(ctx, session{tokenRef{ExpiresAt: now.Add(min(until.Sub(now), sessionTTL))}, c.ID})
 }
 
-func (s *State) begin(ctx context.Context, signIn session) (string, error) {
+func (s *State) createSession(ctx context.Context, signIn session) (string, error) {
 	cookie := rand.Text()
 	if err := s.sessions.put(ctx, keyOf(cookie), &signIn); err != nil {
 		return "", err
@@ -58,7 +58,7 @@ func (s *State) Session(ctx context.Context, cookie string) (policy.Caller, erro
 	case signIn.Subject != "":
 		return policy.Caller{ID: signIn.Subject, Role: policy.Approver}, nil
 	}
-	t, err := s.follow(ctx, signIn.tokenRef)
+	t, err := s.tokenByRef(ctx, signIn.tokenRef)
 	if err != nil {
 		return policy.Caller{}, err
 	}

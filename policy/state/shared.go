@@ -21,7 +21,7 @@ func (s *State) Shared() bool {
 	return shared
 }
 
-// The window opens with its first request and runs on Redis's clock alone.
+// The one-minute window starts at its first request, and only Redis's clock times it.
 const spendScript = `
 local used, granted = redis.call('HINCRBY', KEYS[1], 'used', 0), 0
 if redis.call('PTTL', KEYS[1]) < 0 then redis.call('PEXPIRE', KEYS[1], 60000) end
@@ -29,7 +29,7 @@ if used < tonumber(ARGV[1]) then used, granted = redis.call('HINCRBY', KEYS[1], 
 return {granted, used, redis.call('PTTL', KEYS[1])}`
 
 // Spend takes one request from the one-minute window that replicas share, if
-// fewer than ceiling are taken. It returns how many are, and the time left.
+// fewer than ceiling are taken. It returns the number used and the time left.
 func (s *State) Spend(ctx context.Context, ceiling int) (granted bool, used int, resetIn time.Duration, err error) {
 	r, shared := s.store.(*redisStore)
 	if !shared {
@@ -37,7 +37,7 @@ func (s *State) Spend(ctx context.Context, ceiling int) (granted bool, used int,
 	}
 	ctx, cancel := context.WithTimeout(ctx, spendTimeout)
 	defer cancel()
-	reply, err := guarded(ctx, r, func() ([]int64, error) {
+	reply, err := withBreaker(ctx, r, func() ([]int64, error) {
 		return r.client.Eval(ctx, spendScript, []string{budgetKey}, ceiling).Int64Slice()
 	})
 	if err != nil {
@@ -66,7 +66,7 @@ func (s *State) Warnings(ctx context.Context) []string {
 		case err != nil && !refused:
 			return append(warnings, fmt.Sprintf("the settings of Redis could not be read: %v", err))
 		case got == "":
-			warnings = append(warnings, fmt.Sprintf("Redis does not tell its %s: make sure that it is %s", want.name, want.value))
+			warnings = append(warnings, fmt.Sprintf("Redis did not report its setting %s: make sure that it is %s", want.name, want.value))
 		case got != want.value && !strings.HasPrefix(got, "volatile-"): // those evict only what has a time to live
 			warnings = append(warnings, fmt.Sprintf("Redis has %s %s, so %s: set it to %s", want.name, got, want.risk, want.value))
 		}

@@ -1,7 +1,13 @@
-// Package state keeps what outlives a call: tokens, approvals, approvers'
-// sign-ins and the audit trail. It lives in a directory or, for replicas, in
-// Redis or Valkey. Either may be used by many processes at once, and every
-// method is safe for concurrent use.
+// Package state stores the gateway's tokens, approvals, approvers' sessions and
+// audit trail, in a directory or, for replicas, in Redis or Valkey.
+//
+// Start with [Open]. [State.MintToken] and [State.Authenticate] handle tokens.
+// A write that needs consent goes through [State.Request], [State.Decide],
+// [State.Claim] and [State.Finish], in that order, and so runs at most once.
+// [State.Record] adds to the audit trail, and [State.Activity] reads it.
+//
+// Many processes may share one store, and every method is safe for concurrent
+// use. Each release reads what earlier ones stored.
 package state
 
 import (
@@ -17,7 +23,7 @@ import (
 var (
 	// ErrUnavailable is wrapped by every failure of the store.
 	ErrUnavailable = errors.New("the state store is unavailable")
-	// ErrNewerFormat is wrapped too when a later release wrote the record.
+	// ErrNewerFormat is wrapped, along with ErrUnavailable, when a later release wrote the record.
 	ErrNewerFormat = errors.New("written by a newer release; upgrade this program")
 	// ErrNotFound means that no such token or approval exists.
 	ErrNotFound = errors.New("not found")
@@ -28,7 +34,7 @@ var (
 const (
 	defaultRetention = 90 * 24 * time.Hour
 	sweepEvery       = 10 * time.Minute
-	closeGrace       = 250 * time.Millisecond // for a short command's sweep
+	closeGrace       = 250 * time.Millisecond // how long Close lets background work finish
 )
 
 // Config says where state is kept.
@@ -58,16 +64,16 @@ type State struct {
 
 	auditFormat format
 
-	verified sync.Map // SHA-256 of a secret → verifiedToken
-	claims   sync.Map // approval ID → the claim that this process won
-	audit    auditBuffer
+	tokenCache sync.Map // SHA-256 of a secret → cachedToken
+	claims     sync.Map // approval ID → the claim that this process won
+	audit      auditBuffer
 
-	mu        sync.Mutex
-	closed    bool
-	nextSweep time.Time
-	chores    sync.WaitGroup
-	choresCtx context.Context
-	endChores context.CancelFunc
+	mu          sync.Mutex
+	closed      bool
+	nextSweep   time.Time
+	tasks       sync.WaitGroup
+	tasksCtx    context.Context
+	cancelTasks context.CancelFunc
 }
 
 // Open prepares a State. It touches neither disk nor network.
@@ -95,11 +101,11 @@ func Open(c Config) (*State, error) {
 	s.sessions = table[session]{s, "sessions", sessionFormat}
 	s.approvals = table[approvalRecord]{s, "approvals", approvalFormat}
 	s.queues = table[queue]{s, "queues", queueFormat}
-	s.choresCtx, s.endChores = context.WithCancel(context.Background())
+	s.tasksCtx, s.cancelTasks = context.WithCancel(context.Background())
 	return s, nil
 }
 
-// Close flushes the audit trail and lets go of the store.
+// Close flushes the audit trail and closes the store.
 func (s *State) Close() error {
 	err := s.flush(context.Background(), nil)
 	s.mu.Lock()
@@ -109,9 +115,9 @@ func (s *State) Close() error {
 	if again {
 		return nil
 	}
-	defer time.AfterFunc(closeGrace, s.endChores).Stop()
-	s.chores.Wait()
-	s.endChores()
+	defer time.AfterFunc(closeGrace, s.cancelTasks).Stop()
+	s.tasks.Wait()
+	s.cancelTasks()
 	return errors.Join(err, s.store.close())
 }
 
@@ -127,22 +133,23 @@ func unavailable(err error) error {
 	return fmt.Errorf("%w: %w", ErrUnavailable, err)
 }
 
-// inBackground runs a chore that no caller should wait for.
-func (s *State) inBackground(name string, chore func(context.Context) error) {
+// inBackground runs a task that no caller waits for, and logs its failure.
+func (s *State) inBackground(name string, task func(context.Context) error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return
 	}
-	s.chores.Go(func() {
-		if err := chore(s.choresCtx); err != nil && s.choresCtx.Err() == nil {
+	s.tasks.Go(func() {
+		if err := task(s.tasksCtx); err != nil && s.tasksCtx.Err() == nil {
 			s.log.Warn("could not "+name, "error", err)
 		}
 	})
 }
 
-// sweepIfDue follows the audit entries of calls, so an idle process needs no
-// timer, and a command that only manages tokens or approvals trims nothing.
+// sweepIfDue deletes expired data now and then. It runs after calls are audited,
+// so an idle process needs no timer, and the token and approvals commands
+// delete nothing.
 func (s *State) sweepIfDue() {
 	now := s.now()
 	s.mu.Lock()

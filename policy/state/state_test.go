@@ -166,7 +166,7 @@ func TestUnreadableRecordsAreRefusedAndKept(t *testing.T) {
 			"null":    {`{"version":1,"data":null}`, "is damaged"},
 			"list":    {`{"version":1,"data":[]}`, "is damaged"},
 		} {
-			must(w.store.swap(ctx, "approvals", approvalKey(id), nil, []byte(c.value)))
+			must(w.store.compareAndSwap(ctx, "approvals", approvalKey(id), nil, []byte(c.value)))
 			_, err := w.Claim(ctx, id, w.now())
 			if !errors.Is(err, ErrUnavailable) || errors.Is(err, ErrNewerFormat) != (id == "newer") || !strings.Contains(err.Error(), c.want) {
 				t.Errorf("%s: got %v, want an error with %q", id, err, c.want)

@@ -12,15 +12,15 @@ import (
 	"time"
 )
 
-// A store holds tables of opaque values and one append-only log. All that is
-// atomic in this package rests on swap.
+// A store holds tables of opaque values and one append-only log. Every atomic
+// operation in this package is built on compareAndSwap.
 type store interface {
 	// get returns nil if there is no such value.
 	get(ctx context.Context, table string, k key) ([]byte, error)
 	keys(ctx context.Context, table string) ([]key, error)
-	// swap durably replaces the value with next if it still is prev. For
-	// either, nil means no value. After an error it may have done so or not.
-	swap(ctx context.Context, table string, k key, prev, next []byte) (bool, error)
+	// compareAndSwap durably replaces the value with next if it equals prev.
+	// Nil means no value. After an error, the value may or may not be replaced.
+	compareAndSwap(ctx context.Context, table string, k key, prev, next []byte) (bool, error)
 
 	appendLog(ctx context.Context, now time.Time, lines [][]byte, durable bool) error
 	// scanLog visits the lines before a position, or all if that is empty,
@@ -42,15 +42,15 @@ func keyOf(name string) key {
 }
 
 type record interface {
-	// keepUntil is when the record ceases to exist. Zero is never.
+	// keepUntil is when the record expires. Zero means never.
 	keepUntil() time.Time
 }
 
 // An envelope is a record as it is stored.
 type envelope[T any] struct {
 	Version int `json:"version"`
-	// Revision makes each write unique, so that swap cannot mistake a
-	// record that changed and changed back for one that stood still.
+	// Revision makes each write unique, so that compareAndSwap notices a
+	// record that was changed and then changed back.
 	Revision string `json:"revision"`
 	Data     T      `json:"data"`
 }
@@ -62,7 +62,7 @@ type table[T record] struct {
 	format format
 }
 
-// load returns nil if the record is absent or past its time.
+// load returns nil if the record is absent or has expired.
 func (t table[T]) load(ctx context.Context, k key) (*T, error) {
 	rec, _, err := t.read(ctx, k)
 	return rec, err
@@ -102,13 +102,14 @@ func (t table[T]) decode(raw []byte) (*T, error) {
 	return rec, nil
 }
 
+// passed reports whether a deadline has been reached. A zero one never is.
 func passed(deadline, now time.Time) bool { return !deadline.IsZero() && !now.Before(deadline) }
 
-// errUnchanged lets a change leave its record as it is.
+// errUnchanged is returned by update's callback to leave the record as it is.
 var errUnchanged = errors.New("unchanged")
 
-// update atomically replaces a record with what change makes of it; nil stands
-// for no record. When another writer gets in between, change runs again.
+// update atomically replaces a record with the result of change, where nil
+// means no record. If another writer modifies it meanwhile, change runs again.
 func (t table[T]) update(ctx context.Context, k key, change func(*T) (*T, error)) error {
 	for {
 		rec, prev, err := t.read(ctx, k)
@@ -126,7 +127,7 @@ func (t table[T]) update(ctx context.Context, k key, change func(*T) (*T, error)
 				return err
 			}
 		}
-		if swapped, err := t.s.store.swap(ctx, t.name, k, prev, next); swapped || err != nil {
+		if swapped, err := t.s.store.compareAndSwap(ctx, t.name, k, prev, next); swapped || err != nil {
 			return unavailable(err)
 		}
 	}
@@ -155,8 +156,8 @@ func (t table[T]) all(ctx context.Context) ([]*T, error) {
 	return records, nil
 }
 
-// sweep removes the records that are past their time. One that it cannot read
-// stays, and does not hold up the rest.
+// sweep removes expired records. It keeps any that it cannot read, and goes on
+// to the others.
 func (t table[T]) sweep(ctx context.Context) error {
 	keys, err := t.s.store.keys(ctx, t.name)
 	err = unavailable(err)

@@ -19,10 +19,10 @@ import (
 const TokenPrefix = "gbmcp_"
 
 const (
-	idLength    = 8
-	maxLabel    = 64
-	trustFor    = 2 * time.Second // how long a revocation can go unseen
-	lastUseStep = time.Minute
+	idLength        = 8
+	maxLabel        = 64
+	tokenCacheTTL   = 2 * time.Second // how long a revocation can go unseen
+	lastUseInterval = time.Minute
 )
 
 var (
@@ -32,7 +32,7 @@ var (
 	ErrLabelTaken = errors.New("a token has this label already")
 )
 
-// A Token is all that is known of a minted token but its secret.
+// A Token describes a minted token. It does not hold the secret.
 type Token struct {
 	ID         string      `json:"id"`
 	Label      string      `json:"label"`
@@ -55,8 +55,8 @@ type tokenRecord struct {
 
 func (r tokenRecord) keepUntil() time.Time { return r.ExpiresAt }
 
-// A tokenRef leads from a secret or a cookie to one token, and never to a later
-// one with the same label.
+// A tokenRef points from a secret or a cookie to a token. It has the token's ID,
+// so it does not match a later token with the same label.
 type tokenRef struct {
 	ID        string    `json:"id,omitempty"`
 	Label     string    `json:"label,omitempty"`
@@ -65,7 +65,7 @@ type tokenRef struct {
 
 func (r tokenRef) keepUntil() time.Time { return r.ExpiresAt }
 
-type verifiedToken struct {
+type cachedToken struct {
 	Token
 	at time.Time
 }
@@ -73,7 +73,7 @@ type verifiedToken struct {
 // newID returns 40 random bits that are easy to type.
 func newID() string { return strings.ToLower(rand.Text()[:idLength]) }
 
-// MintToken makes a token and returns its secret, which cannot be had again.
+// MintToken makes a token and returns its secret, which is not stored.
 // With a ttl of zero it never expires.
 func (s *State) MintToken(ctx context.Context, label string, role policy.Role, ttl time.Duration) (string, Token, error) {
 	role, err := policy.ParseRole(string(role))
@@ -92,7 +92,7 @@ func (s *State) MintToken(ctx context.Context, label string, role policy.Role, t
 	if ttl > 0 {
 		t.ExpiresAt = t.CreatedAt.Add(ttl)
 	}
-	// The reference goes first: alone, it leads nowhere.
+	// Store the reference first: without its token record, it grants nothing.
 	if err := s.secrets.put(ctx, keyOf(secret), &tokenRef{t.ID, label, t.ExpiresAt}); err != nil {
 		return "", Token{}, err
 	}
@@ -101,7 +101,7 @@ func (s *State) MintToken(ctx context.Context, label string, role policy.Role, t
 			return nil, fmt.Errorf("%w: revoke %s or choose another", ErrLabelTaken, holder.Label)
 		}
 		// An earlier holder that expired may have left approvals behind.
-		return &tokenRecord{t, keyOf(secret)}, s.withdrawAll(ctx, t.Caller().ID)
+		return &tokenRecord{t, keyOf(secret)}, s.denyLiveApprovals(ctx, t.Caller().ID)
 	})
 	if err != nil {
 		return "", Token{}, errors.Join(err, s.secrets.put(ctx, keyOf(secret), nil))
@@ -111,7 +111,7 @@ func (s *State) MintToken(ctx context.Context, label string, role policy.Role, t
 }
 
 func (s *State) recordToken(ctx context.Context, t Token, outcome string) {
-	s.recordDone(ctx, Entry{Caller: s.operator, Tool: "token", Outcome: outcome,
+	s.recordCompleted(ctx, Entry{Caller: s.operator, Tool: "token", Outcome: outcome,
 		Context: fmt.Sprintf("%s, role %s, ID %s", t.Caller().ID, t.Role, t.ID)})
 }
 
@@ -155,9 +155,9 @@ func (s *State) RevokeToken(ctx context.Context, idOrLabel string) (Token, error
 	if err != nil || secret == "" {
 		return t, err
 	}
-	s.verified.Clear()
+	s.tokenCache.Clear()
 	s.recordToken(ctx, t, "revoked")
-	return t, errors.Join(s.withdrawAll(ctx, t.Caller().ID), s.secrets.put(ctx, secret, nil))
+	return t, errors.Join(s.denyLiveApprovals(ctx, t.Caller().ID), s.secrets.put(ctx, secret, nil))
 }
 
 // Authenticate returns the token that has this secret, or ErrBadToken.
@@ -166,43 +166,43 @@ func (s *State) Authenticate(ctx context.Context, secret string) (Token, error) 
 		return Token{}, ErrBadToken
 	}
 	sum, now := sha256.Sum256([]byte(secret)), s.now()
-	cached, _ := s.verified.Load(sum)
-	if v, ok := cached.(verifiedToken); ok && now.Sub(v.at).Abs() < trustFor && !passed(v.ExpiresAt, now) {
+	cached, _ := s.tokenCache.Load(sum)
+	if v, ok := cached.(cachedToken); ok && now.Sub(v.at).Abs() < tokenCacheTTL && !passed(v.ExpiresAt, now) {
 		return v.Token, nil
 	}
-	t, err := s.holder(ctx, secret)
+	t, err := s.tokenBySecret(ctx, secret)
 	if err != nil {
-		s.verified.Delete(sum)
+		s.tokenCache.Delete(sum)
 		return Token{}, err
 	}
-	s.verified.Store(sum, verifiedToken{t, now})
+	s.tokenCache.Store(sum, cachedToken{t, now})
 	return t, nil
 }
 
-// holder asks the store whose secret this is.
-func (s *State) holder(ctx context.Context, secret string) (Token, error) {
+// tokenBySecret looks a secret up in the store, bypassing the cache.
+func (s *State) tokenBySecret(ctx context.Context, secret string) (Token, error) {
 	ref, err := s.secrets.load(ctx, keyOf(secret))
 	if ref == nil {
 		return Token{}, cmp.Or(err, ErrBadToken)
 	}
-	return s.follow(ctx, *ref)
+	return s.tokenByRef(ctx, *ref)
 }
 
-// follow finds the live token that ref leads to, and notes its use.
-func (s *State) follow(ctx context.Context, ref tokenRef) (Token, error) {
+// tokenByRef returns the live token that ref points to, and records its use.
+func (s *State) tokenByRef(ctx context.Context, ref tokenRef) (Token, error) {
 	r, err := s.tokens.load(ctx, Token{Label: ref.Label}.key())
 	if r == nil || r.ID != ref.ID {
 		return Token{}, cmp.Or(err, ErrBadToken)
 	}
-	if t, now := r.Token, s.now(); now.Sub(t.LastUsedAt) >= lastUseStep {
-		s.inBackground("note a token's last use", func(ctx context.Context) error { return s.noteUse(ctx, t, now) })
+	if t, now := r.Token, s.now(); now.Sub(t.LastUsedAt) >= lastUseInterval {
+		s.inBackground("note a token's last use", func(ctx context.Context) error { return s.updateLastUse(ctx, t, now) })
 	}
 	return r.Token, nil
 }
 
-func (s *State) noteUse(ctx context.Context, t Token, at time.Time) error {
+func (s *State) updateLastUse(ctx context.Context, t Token, at time.Time) error {
 	return s.tokens.update(ctx, t.key(), func(r *tokenRecord) (*tokenRecord, error) {
-		if r == nil || r.ID != t.ID || at.Sub(r.LastUsedAt) < lastUseStep {
+		if r == nil || r.ID != t.ID || at.Sub(r.LastUsedAt) < lastUseInterval {
 			return nil, errUnchanged
 		}
 		r.LastUsedAt = at

@@ -22,7 +22,7 @@ func TestTokenLife(t *testing.T) {
 		wantErr(t, "here, at once", errOf(w.Authenticate(ctx, secret)), ErrBadToken)
 		w.advanceClock(5 * time.Second)
 		wantErr(t, "elsewhere, after 5 s", errOf(other.Authenticate(ctx, secret)), ErrBadToken)
-		wantErr(t, "a late note of use", other.noteUse(ctx, token, w.now().Add(time.Hour)), nil)
+		wantErr(t, "a late note of use", other.updateLastUse(ctx, token, w.now().Add(time.Hour)), nil)
 		equal(t, "records left", len(w.dump()), 0)
 		wantErr(t, "revoking again", errOf(w.RevokeToken(ctx, "bot")), ErrNotFound)
 
@@ -86,7 +86,7 @@ func TestLastUseIsNotedOnceAMinute(t *testing.T) {
 		useAfter := func(d time.Duration) time.Time {
 			w.advanceClock(d)
 			must(w.Authenticate(t.Context(), secret))
-			w.chores.Wait()
+			w.tasks.Wait()
 			return must(w.Tokens(t.Context()))[0].LastUsedAt
 		}
 		first := useAfter(0)
@@ -175,7 +175,7 @@ func BenchmarkAuthenticate(b *testing.B) {
 		})
 		b.Run(name+"/uncached", func(b *testing.B) {
 			for b.Loop() {
-				must(w.holder(b.Context(), secret))
+				must(w.tokenBySecret(b.Context(), secret))
 			}
 		})
 	}
