@@ -14,6 +14,8 @@ const settingsHelp = `Settings come from the environment:
   BACKUP_ARCHIVE_PATH    the worker's _Repos folder, which is only read (required)
   UPSTREAM_SIGNING_KEY   32 or more bytes, the same as the gateway's
   INTERNAL_SECRET        can replace that key, on loopback only
+  SIDECAR_STORE_REMOTE   the git URL or path that the worker pushes to, to check
+                         that it has every commit (optional)
   SIDECAR_HOST           address to listen on (default 127.0.0.1)
   SIDECAR_PORT           port to listen on (default 8091)
   SIDECAR_STATE_DIR      queue and scratch space (default github-backup-sidecar in

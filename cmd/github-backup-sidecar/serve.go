@@ -32,6 +32,7 @@ func serve(ctx context.Context, env *setting.Env) error {
 		StateDir:       stateDir(env),
 		SigningKey:     env.Secret("UPSTREAM_SIGNING_KEY"),
 		InternalSecret: env.Secret("INTERNAL_SECRET"),
+		StoreRemote:    env.Secret("SIDECAR_STORE_REMOTE"), // a URL may hold a password
 	}
 	log := slog.New(slog.NewJSONHandler(redact.New(env.Secrets()).Writer(os.Stderr), &slog.HandlerOptions{Level: env.LogLevel()}))
 	config.Log = log
@@ -72,7 +73,7 @@ func serve(ctx context.Context, env *setting.Env) error {
 	}
 	log.Info("listening", "address", listener.Addr().String(), "version", version, "archives", config.ArchiveDir, "state", config.StateDir)
 	if _, err := exec.LookPath("git"); err != nil {
-		log.Warn("git is not on the PATH, so bundles cannot be read")
+		log.Warn("git is not on the PATH, so neither bundles nor the store's history can be read")
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()

@@ -19,7 +19,8 @@ var ErrUnusedState = errors.New("no sidecar has ever kept its queue here; start 
 // Claim writes the pending run requests in stateDir to w as JSON lines, marks
 // them claimed and returns their number. It needs no running Server.
 func Claim(ctx context.Context, stateDir string, w io.Writer) (int, error) {
-	switch info, err := os.Stat(filepath.Join(stateDir, seenDir)); {
+	info, err := os.Stat(filepath.Join(stateDir, seenDir))
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return 0, fmt.Errorf("%s: %w", stateDir, ErrUnusedState)
 	case err != nil:

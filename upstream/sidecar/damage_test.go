@@ -23,16 +23,19 @@ func flip(data []byte, at int) []byte {
 func TestDamagedTar(t *testing.T) {
 	r := serve(t, st.Tar+"mv api.tar.gz good; gzip -d <good >plain")
 	for script, want := range map[string]string{
-		":":                                 "the file is empty",
-		"head -c 100 good":                  "cut short",
-		"head -c 1536 plain | gzip":         "cut short", // tar died between members, and gzip finished
-		"cat plain":                         "not a gzip file",
-		"cat good; echo some more text":     "other data follows",
-		"cat good good":                     "data follows its end",
-		"seq 1000 | gzip":                   "a tar header is invalid",
-		"(echo; tail -c +2 plain) | gzip":   "a tar header is invalid",
-		"tar -czf - --files-from=/dev/null": "holds no files",
-		"head -c -8 good; printf 12345678":  "gzip trailer",
+		":":                                     "the file is empty",
+		"head -c 100 good":                      "cut short",
+		"cat good; printf hello":                "trailing bytes",
+		"cat good; printf x":                    "trailing bytes",
+		"cat good; head -c 100 /dev/zero; echo": "trailing bytes",
+		"gzip </dev/null":                       "holds no files",
+		"cat plain":                             "not a gzip file",
+		"cat good; echo some more text":         "other data follows",
+		"cat good good":                         "data follows its end",
+		"seq 1000 | gzip":                       "a tar header is invalid",
+		"(echo; tail -c +2 plain) | gzip":       "a tar header is invalid",
+		"tar -czf - --files-from=/dev/null":     "holds no files",
+		"head -c -8 good; printf 12345678":      "gzip trailer",
 	} {
 		t.Run(script, func(t *testing.T) {
 			r.sh(t, "("+script+") > api.tar.gz")

@@ -24,16 +24,16 @@ const (
 // an empty file in dir, which a restarted or second sidecar sees. Memory alone
 // serves when the disk is full, which is just when an operator needs answers.
 type seenIDs struct {
-	dir  string
-	most int
+	dir   string
+	limit int
 
-	mu           sync.Mutex
-	since        time.Time // when fresh was begun
-	fresh, older map[[16]byte]bool
+	mu                sync.Mutex
+	since             time.Time // when current was started
+	current, previous map[[16]byte]bool
 }
 
 func newSeenIDs(dir string) (*seenIDs, error) {
-	return &seenIDs{dir: dir, most: maxSeenIDs}, os.MkdirAll(dir, 0o700)
+	return &seenIDs{dir: dir, limit: maxSeenIDs}, os.MkdirAll(dir, 0o700)
 }
 
 var errReplay = refusal.Unauthorized.New("the request's assertion has been used before; sign each attempt anew")
@@ -60,21 +60,22 @@ func (s *seenIDs) add(id string) error {
 func (s *seenIDs) remember(key [16]byte) (newWindow bool, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if newWindow = time.Since(s.since) > replayWindow; newWindow {
-		s.since, s.older, s.fresh = time.Now(), s.fresh, map[[16]byte]bool{}
+	newWindow = time.Since(s.since) > replayWindow
+	if newWindow {
+		s.since, s.previous, s.current = time.Now(), s.current, map[[16]byte]bool{}
 	}
 	switch {
-	case s.fresh[key] || s.older[key]:
+	case s.current[key] || s.previous[key]:
 		return newWindow, errReplay
-	case len(s.fresh) >= s.most:
+	case len(s.current) >= s.limit:
 		// Forgetting an ID to make room would let it be replayed.
-		return newWindow, refusal.Busy.New("the sidecar has had %d requests in %s, which is the limit; try again shortly", s.most, replayWindow)
+		return newWindow, refusal.Busy.New("the sidecar has had %d requests in %s, which is the limit; try again shortly", s.limit, replayWindow)
 	}
-	s.fresh[key] = true
+	s.current[key] = true
 	return newWindow, nil
 }
 
-// sweep removes the files of expired IDs. What it misses, the next one takes.
+// sweep removes the files of expired IDs. The next sweep gets any that it misses.
 func (s *seenIDs) sweep() {
 	entries, _ := os.ReadDir(s.dir)
 	for _, e := range entries {

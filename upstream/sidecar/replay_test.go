@@ -13,7 +13,7 @@ import (
 
 func TestSeenIDsWithoutADisk(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := &seenIDs{dir: t.TempDir() + "/missing", most: 2}
+		s := &seenIDs{dir: t.TempDir() + "/missing", limit: 2}
 		st.Check(t, s.add("first"))
 		time.Sleep(replayWindow - time.Second)
 		st.Check(t, s.add("last"))
@@ -32,7 +32,7 @@ func TestSeenIDsWithoutADisk(t *testing.T) {
 
 func TestExpiredIDsLeaveTheDisk(t *testing.T) {
 	dir := t.TempDir()
-	restart := func() *seenIDs { return &seenIDs{dir: dir, most: maxSeenIDs} }
+	restart := func() *seenIDs { return &seenIDs{dir: dir, limit: maxSeenIDs} }
 	st.Check(t, restart().add("old"))
 	st.Settle(t, dir)
 	st.Check(t, restart().add("new"))

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/archive"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
@@ -28,14 +30,16 @@ func (s *Server) routes() *http.ServeMux {
 		send(w, openapi.SidecarHealth{Status: "ok"})
 	})
 	for pattern, h := range map[string]handler{
-		"GET /api/archives":               answer(s.listArchives),
-		"GET /api/archive-lookup":         answer(s.lookUp),
-		"GET /api/archives/{name}/verify": answer(s.verify),
-		"GET /api/archives/{name}/files":  answer(s.listFiles),
+		"GET /api/archives":               oneAtATime(asJSON(s.listArchives)),
+		"GET /api/archive-lookup":         asJSON(s.lookUp),
+		"GET /api/archives/{name}/verify": asJSON(s.verify),
+		"GET /api/archives/{name}/files":  asJSON(s.listFiles),
 		"GET /api/archives/{name}/file":   s.readFile,
-		"GET /api/disk":                   answer(s.disk),
-		"GET /api/run-requests":           answer(s.listRunRequests),
-		"POST /api/run-requests":          answer(s.requestRun),
+		"GET /api/store":                  oneAtATime(asJSON(s.readStore)),
+		"GET /api/store/changes":          oneAtATime(asJSON(s.listStoreChanges)),
+		"GET /api/disk":                   asJSON(s.disk),
+		"GET /api/run-requests":           asJSON(s.listRunRequests),
+		"POST /api/run-requests":          asJSON(s.requestRun),
 		"/":                               unknownRoute,
 	} {
 		mux.Handle(pattern, s.signed(h))
@@ -43,14 +47,33 @@ func (s *Server) routes() *http.ServeMux {
 	return mux
 }
 
-// answer makes a handler that sends the result of get as JSON.
-func answer[T any](get func(*http.Request, []byte) (T, error)) handler {
+// asJSON makes a handler that sends the result of get as JSON.
+func asJSON[T any](get func(*http.Request, []byte) (T, error)) handler {
 	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
 		v, err := get(r, body)
 		if err == nil {
+			limitSendTime(w)
 			send(w, v)
 		}
 		return err
+	}
+}
+
+// limitSendTime keeps a caller that stops reading from holding memory, or a job, for long.
+func limitSendTime(w http.ResponseWriter) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTime)) // not every writer has deadlines
+}
+
+// oneAtATime makes callers of h wait for each other. It is for answers that grow
+// with the store, and lets later callers use what the first one cached.
+func oneAtATime(h handler) handler {
+	turn := semaphore.NewWeighted(1)
+	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
+		if err := turn.Acquire(r.Context(), 1); err != nil {
+			return err
+		}
+		defer turn.Release(1)
+		return h(w, r, body)
 	}
 }
 
@@ -68,7 +91,7 @@ func (s *Server) lookUp(r *http.Request, _ []byte) (openapi.ArchiveMatch, error)
 }
 
 func (s *Server) verify(r *http.Request, _ []byte) (openapi.Verification, error) {
-	return s.archives.Verify(r.Context(), target(r))
+	return s.archives.Verify(r.Context(), target(r), s.remote)
 }
 
 func (s *Server) listFiles(r *http.Request, _ []byte) (none openapi.ArchiveFiles, _ error) {
@@ -76,11 +99,11 @@ func (s *Server) listFiles(r *http.Request, _ []byte) (none openapi.ArchiveFiles
 	if err != nil {
 		return none, refusal.Invalid.New("prefix: %v", err)
 	}
-	offset, err := number(r, "offset", 0, 0, math.MaxInt32)
+	offset, err := intParam(r, "offset", 0, 0, math.MaxInt32)
 	if err != nil {
 		return none, err
 	}
-	limit, err := number(r, "limit", defaultPage, 1, largestPage)
+	limit, err := intParam(r, "limit", defaultPage, 1, largestPage)
 	if err != nil {
 		return none, err
 	}
@@ -93,8 +116,7 @@ func (s *Server) readFile(w http.ResponseWriter, r *http.Request, _ []byte) erro
 		return refusal.Invalid.New("%v", err)
 	}
 	return s.archives.Read(r.Context(), target(r), name, func(f openapi.ArchiveFile) {
-		// A caller that stops reading must not keep its job for long.
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(sendTime))
+		limitSendTime(w)
 		sendFile(w, f)
 	})
 }
@@ -132,13 +154,14 @@ func (s *Server) requestRun(r *http.Request, body []byte) (openapi.RunRequestRec
 	// A misspelt target_repo must not turn into a request for all.
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&in); err != nil || !json.Valid(body) {
-		return openapi.RunRequestReceipt{}, refusal.Invalid.New("the body must be one JSON object with the strings requested_by and, if wanted, target_repo and reason")
+		return openapi.RunRequestReceipt{}, refusal.Invalid.New("the body must be one JSON object with the strings requested_by and, if wanted, target_repo, reason and caller, and the boolean force")
 	}
 	return s.queue.Add(r.Context(), in)
 }
 
 func target(r *http.Request) archive.Target {
-	return archive.Target{Name: r.PathValue("name"), Version: r.URL.Query().Get("version")}
+	query := r.URL.Query()
+	return archive.Target{Name: r.PathValue("name"), Version: query.Get("version"), Commit: query.Get("commit"), Ref: query.Get("ref")}
 }
 
 // cleanPrefix is like CleanFilePath, but allows the root and keeps a last slash.
@@ -153,14 +176,14 @@ func cleanPrefix(prefix string) (string, error) {
 	return clean, err
 }
 
-func number(r *http.Request, name string, fallback, least, most int) (int, error) {
+func intParam(r *http.Request, name string, fallback, lowest, highest int) (int, error) {
 	text := r.URL.Query().Get(name)
 	if text == "" {
 		return fallback, nil
 	}
 	n, err := strconv.Atoi(text)
-	if err != nil || n < least || n > most {
-		return 0, refusal.Invalid.New("%s must be a whole number from %d to %d", name, least, most)
+	if err != nil || n < lowest || n > highest {
+		return 0, refusal.Invalid.New("%s must be a whole number from %d to %d", name, lowest, highest)
 	}
 	return n, nil
 }

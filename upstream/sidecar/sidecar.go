@@ -1,6 +1,6 @@
 // Package sidecar serves the routes of openapi/sidecar.yaml on the host that
-// holds the worker's archives. It only reads their folder, and never starts
-// the worker.
+// holds the worker's archives. It only reads their folder and its git history,
+// and never starts the worker.
 package sidecar
 
 import (
@@ -21,6 +21,7 @@ import (
 	"github-backup-mcp/upstream/sidecar/internal/archive"
 	"github-backup-mcp/upstream/sidecar/internal/queue"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
+	"github-backup-mcp/upstream/sidecar/internal/store"
 )
 
 // LongestRequest bounds the time from a request to the end of its answer.
@@ -39,13 +40,19 @@ type Config struct {
 	SigningKey     string
 	InternalSecret string       // the key is derived from it if SigningKey is empty
 	Log            *slog.Logger // nil logs nothing
+
+	// StoreRemote is the git URL or path that the worker pushes to. If it is
+	// empty, what counts as pushed goes by the store's own record.
+	StoreRemote string
 }
 
 // A Server is an http.Handler. It must be closed.
 type Server struct {
 	key      assertion.Key
 	seen     *seenIDs
-	archives *archive.Store
+	archives *archive.Reader
+	store    *store.Repository
+	remote   *store.Remote // nil if none is set
 	queue    queue.Queue
 	log      *slog.Logger
 	mux      *http.ServeMux
@@ -58,21 +65,38 @@ func New(c Config) (*Server, error) {
 		return nil, err
 	}
 	if key == nil {
-		return nil, errors.New("set UPSTREAM_SIGNING_KEY or INTERNAL_SECRET to the gateway's value: the sidecar admits only signed requests")
+		return nil, errors.New("set UPSTREAM_SIGNING_KEY or INTERNAL_SECRET to the gateway's value: the sidecar accepts only signed requests")
 	}
 	archiveDir, stateDir, err := c.dirs()
 	if err != nil {
 		return nil, err
 	}
 	s := &Server{key: key, queue: queue.Queue{Dir: stateDir}, log: cmp.Or(c.Log, slog.New(slog.DiscardHandler))}
-	if s.seen, err = newSeenIDs(filepath.Join(stateDir, seenDir)); err == nil {
-		s.archives, err = archive.NewStore(archive.Folder(archiveDir), filepath.Join(stateDir, "scratch"))
+	if c.StoreRemote != "" {
+		s.remote, err = store.ParseRemote(c.StoreRemote)
+		if err != nil {
+			return nil, fmt.Errorf("SIDECAR_STORE_REMOTE %w", err)
+		}
 	}
-	if err != nil {
+	if err := s.openState(archiveDir, stateDir); err != nil {
 		return nil, fmt.Errorf("SIDECAR_STATE_DIR: %w", err)
 	}
 	s.mux = s.routes()
 	return s, nil
+}
+
+// openState sets up the parts that keep files in the state directory.
+func (s *Server) openState(archiveDir, stateDir string) (err error) {
+	s.seen, err = newSeenIDs(filepath.Join(stateDir, seenDir))
+	if err != nil {
+		return err
+	}
+	s.store, err = store.Open(archiveDir, filepath.Join(stateDir, "git-v1"))
+	if err != nil {
+		return err
+	}
+	s.archives, err = archive.NewReader(archive.Folder(archiveDir), s.store, filepath.Join(stateDir, "scratch"))
+	return err
 }
 
 // dirs returns the absolute paths of the two directories.
@@ -118,11 +142,11 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // A handler writes its answer, or returns an error having written nothing.
 type handler func(w http.ResponseWriter, r *http.Request, body []byte) error
 
-// signed admits, answers and logs a request. Only here do errors become statuses.
+// signed authenticates, answers and logs a request. Only here do errors become statuses.
 func (s *Server) signed(h handler) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		start := time.Now()
-		caller, body, err := s.admit(w, r)
+		caller, body, err := s.authenticate(w, r)
 		if err == nil {
 			err = h(w, r, body)
 		}

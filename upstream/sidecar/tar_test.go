@@ -112,7 +112,7 @@ func TestTarOddMembers(t *testing.T) {
 		cd ..; tar --no-unquote --sparse -Pcf t api/twice api/a api/b api/pipe api/deep/x api/back* api/caf* api/holes api/../up
 		echo new > api/twice; tar -rf t api/twice; gzip <t >api.tar.gz`)
 	for _, want := range []openapi.ArchiveEntry{
-		{Path: "b", Type: "hardlink", LinkTarget: "a"},
+		{Path: "b", Type: "file", SizeBytes: 7, LinkTarget: "a"},
 		{Path: "pipe", Type: "other"},
 		{Path: "deep", Type: "directory"},
 		{Path: "back%5Cslash", Type: "file", SizeBytes: 6, PathEscaped: true},

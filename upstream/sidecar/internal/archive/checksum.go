@@ -20,7 +20,7 @@ const maxChecksumBytes = 1 << 20
 
 // matchChecksum compares sum with the one in the archive's .sha256 file, and
 // returns that one, or "" if there is no such file. A file that is there but
-// of no use is an error, lest it pass for no checksum at all.
+// of no use is an error, so that it cannot pass for no checksum at all.
 func (d Folder) matchChecksum(a openapi.Archive, sum string) (string, error) {
 	name := a.Name + ".sha256"
 	f, info, err := d.openRegular(name)
@@ -36,7 +36,8 @@ func (d Folder) matchChecksum(a openapi.Archive, sum string) (string, error) {
 	if err != nil {
 		return "", refusal.NotConfigured.Wrap(err, "the sidecar cannot read %s; make it a regular file that the sidecar's user may read", name)
 	}
-	switch want := recordedSum(string(text), a.Name); {
+	want := recordedSum(string(text), a.Name)
+	switch {
 	case want == sum:
 		return want, nil
 	case want == "":
@@ -44,7 +45,7 @@ func (d Folder) matchChecksum(a openapi.Archive, sum string) (string, error) {
 	case info.ModTime().Before(a.ModifiedAt):
 		return "", refusal.Damaged.New("checksum mismatch: %s has the SHA-256 %s, but %s records %s. The archive is newer than that record: either the checksum step has not run since the last backup, or the archive was altered", a.Name, sum, name, want)
 	default:
-		return "", refusal.Damaged.New("checksum mismatch: %s has the SHA-256 %s, but %s records %s; back the repository up again", a.Name, sum, name, want)
+		return "", refusal.Damaged.New("checksum mismatch: %s has the SHA-256 %s, but %s records %s. That record is the newer, so the archive has changed on the disk, or the record is wrong; %s", a.Name, sum, name, want, auditAdvice)
 	}
 }
 

@@ -9,17 +9,11 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/host"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
-)
-
-const (
-	formatBundle = "bundle"
-	formatTar    = "tar.gz"
-	maxNameBytes = 255 // of a file, on the usual file systems
+	"github-backup-mcp/upstream/sidecar/internal/store"
 )
 
 // A Folder is the path of the folder of archives. It is opened for each use,
@@ -37,11 +31,11 @@ func (d Folder) Lookup(repo string) (openapi.ArchiveMatch, error) {
 		return openapi.ArchiveMatch{}, refusal.Invalid.New("repo: %v", err)
 	}
 	name := repo[strings.Index(repo, "/")+1:]
-	legacy := name + "." + formatTar
+	legacy := name + "." + store.FormatTar
 	tried, rules := []string{legacy}, []string{"legacy_name"}
 	if name != repo {
 		stem := strings.ToLower(strings.Replace(repo, "/", "__", 1))
-		tried = []string{stem + "." + formatBundle, stem + "." + formatTar, legacy}
+		tried = []string{stem + "." + store.FormatBundle, stem + "." + store.FormatTar, legacy}
 		rules = []string{"owner_bundle", "owner_tar_gz", "legacy_name"}
 	}
 	// Going by the folder's own names keeps case exact on any file system.
@@ -58,13 +52,14 @@ func (d Folder) Lookup(repo string) (openapi.ArchiveMatch, error) {
 		return openapi.ArchiveMatch{Archive: found[0], ResolvedBy: "legacy_name_any_case"}, nil
 	}
 	missing := fmt.Sprintf("no archive of %s: looked for %s", repo, strings.Join(tried, ", "))
-	switch age, cloned := d.cloneAge(name); {
+	cloned, cloning := d.clones().find(name)
+	switch {
 	case len(found) > 1:
 		err = refusal.NotFound.New("%s; %d files differ from the last only in letter case, so give the name in its exact case", missing, len(found))
-	case cloned && age < cloneTime:
-		err = refusal.Changing.New("%s; its clone folder is there, so the worker is making the archive; try again when the backup run has ended", missing)
+	case cloning:
+		err = refusal.Changing.New("%s; its clone folder changed in the last minute, so the worker is making the archive or has only just stopped; try again in a minute", missing)
 	case cloned:
-		err = refusal.NotFound.New("%s; its clone folder is there but old, so a run stopped before it made the archive; back the repository up again", missing)
+		err = refusal.NotFound.New("%s; its clone folder is there, but nothing in it has changed for over a minute, so a run stopped before it made the archive; %s", missing, auditAdvice)
 	case name == repo:
 		err = refusal.NotFound.New("%s; check the name, or give it as owner/name", missing)
 	default:
@@ -95,10 +90,11 @@ func (d Folder) archives(keep func(name string) bool) ([]openapi.Archive, error)
 	}
 	found := []openapi.Archive{}
 	for _, e := range entries {
-		if formatOf(e.Name()) == "" || !keep(e.Name()) {
+		if store.FormatOf(e.Name()) == "" || !keep(e.Name()) {
 			continue
 		}
-		switch info, err := root.Stat(e.Name()); {
+		info, err := root.Stat(e.Name())
+		switch {
 		case err == nil && info.Mode().IsRegular():
 			found = append(found, describe(e.Name(), info))
 		case err != nil && e.Type().IsRegular() && !errors.Is(err, fs.ErrNotExist):
@@ -112,23 +108,14 @@ func errFolder(cause error) error {
 	return refusal.NotConfigured.Wrap(cause, "the sidecar cannot read its archive folder; check BACKUP_ARCHIVE_PATH and the folder's permissions")
 }
 
-// formatOf returns "" for a name that is not that of an archive in the folder.
-func formatOf(name string) string {
-	for _, format := range []string{formatBundle, formatTar} {
-		if strings.HasSuffix(name, "."+format) && len(name) <= maxNameBytes && !strings.ContainsAny(name, "/\\\x00") && utf8.ValidString(name) {
-			return format
-		}
-	}
-	return ""
-}
-
-func stemOf(a openapi.Archive) string { return strings.TrimSuffix(a.Name, "."+a.Format) }
+// stemOf returns an archive's name without its extension.
+func stemOf(name string) string { return strings.TrimSuffix(name, "."+store.FormatOf(name)) }
 
 func describe(name string, info fs.FileInfo) openapi.Archive {
 	sum := sha256.Sum256(fmt.Appendln(nil, info.Size(), info.ModTime().UnixNano(), host.ChangeStamp(info)))
 	return openapi.Archive{
 		Name:       name,
-		Format:     formatOf(name),
+		Format:     store.FormatOf(name),
 		SizeBytes:  info.Size(),
 		ModifiedAt: info.ModTime().UTC(),
 		Version:    hex.EncodeToString(sum[:12]),

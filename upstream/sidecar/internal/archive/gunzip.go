@@ -3,6 +3,7 @@ package archive
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"io"
 
@@ -11,11 +12,13 @@ import (
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
 )
 
+const gzipMagic = "\x1f\x8b"
+
 // gunzip reads a series of gzip streams. Unlike gzip.Reader, it allows the
 // zeros with which bsdtar pads what it writes to a pipe.
 type gunzip struct {
 	source   *bufio.Reader
-	most     int64
+	limit    int64
 	unpacked int64
 	ended    bool // a read went past the end
 
@@ -28,11 +31,15 @@ func (g *gunzip) Read(p []byte) (n int, err error) {
 	for n == 0 && len(p) > 0 && g.err == nil {
 		if !g.inStream {
 			g.err = g.nextStream()
-		} else if n, g.err = g.gzip.Read(p); errors.Is(g.err, io.EOF) {
+			continue
+		}
+		n, g.err = g.gzip.Read(p)
+		if errors.Is(g.err, io.EOF) {
 			g.inStream, g.err = false, nil
 		}
 	}
-	if g.unpacked += int64(n); g.unpacked > g.most {
+	g.unpacked += int64(n)
+	if g.unpacked > g.limit {
 		g.err = g.errTooLarge()
 	}
 	g.ended = errors.Is(g.err, io.EOF)
@@ -40,15 +47,12 @@ func (g *gunzip) Read(p []byte) (n int, err error) {
 }
 
 func (g *gunzip) nextStream() error {
-	next, err := g.source.Peek(1)
-	if err != nil {
+	next, err := g.source.Peek(len(gzipMagic))
+	if len(next) == 0 {
 		return err
 	}
-	if next[0] == 0 && g.unpacked > 0 {
-		if err := skipPadding(g.source); err != nil {
-			return err
-		}
-		return io.EOF
+	if g.unpacked > 0 && string(next) != gzipMagic {
+		return cmp.Or(skipPadding(g.source), io.EOF)
 	}
 	g.inStream = true
 	err = g.gzip.Reset(g.source)
@@ -57,7 +61,7 @@ func (g *gunzip) nextStream() error {
 }
 
 func (g *gunzip) errTooLarge() error {
-	return refusal.TooLarge.New("the archive unpacks to more than %d GiB, which is the limit; check it on its host", g.most>>30)
+	return refusal.TooLarge.New("the archive unpacks to more than %d GiB, which is the limit; check it on its host", g.limit>>30)
 }
 
 // skipPadding reads r to its end, and wants only zeros.

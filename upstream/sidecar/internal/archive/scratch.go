@@ -76,7 +76,7 @@ func newScratchPool(parent string) (*scratchPool, error) {
 }
 
 // take returns the repository for a bundle, and whether it holds that bundle
-// already. The caller must rest or drop it.
+// already. The caller must release or drop it.
 func (p *scratchPool) take(a openapi.Archive) (repo *scratchRepo, filled bool, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -122,8 +122,8 @@ func (p *scratchPool) makeRoom(size int64) error {
 	}
 }
 
-// rest keeps repo until it has been idle for scratchIdleTime.
-func (p *scratchPool) rest(repo *scratchRepo) {
+// release keeps repo until it has been idle for scratchIdleTime.
+func (p *scratchPool) release(repo *scratchRepo) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	var timer *time.Timer

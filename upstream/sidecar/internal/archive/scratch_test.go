@@ -32,7 +32,7 @@ func wantRepos(t *testing.T, p *scratchPool, want string) {
 
 func TestScratchGoesWhenIdle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newStore(t, st.Bundle)
+		s := newReader(t, st.Bundle)
 		for range 2 { // the second time, it is unpacked anew
 			for range 2 { // each use starts the wait again
 				st.Check(t, s.Read(t.Context(), bundle, "README.md", func(openapi.ArchiveFile) {}))
@@ -46,11 +46,11 @@ func TestScratchGoesWhenIdle(t *testing.T) {
 }
 
 func TestScratchIsBoundedInNumber(t *testing.T) {
-	p := newStore(t, "").scratch
+	p := newReader(t, "").scratch
 	for name := range strings.FieldsSeq("a b c d a e") {
 		repo, _, err := p.take(openapi.Archive{Name: name})
 		st.Check(t, err)
-		p.rest(repo)
+		p.release(repo)
 	}
 	wantRepos(t, p, "c d a e")
 	if _, filled, err := p.take(openapi.Archive{Name: "d", Version: "newer"}); filled || err != nil {
@@ -60,7 +60,7 @@ func TestScratchIsBoundedInNumber(t *testing.T) {
 }
 
 func TestScratchIsBoundedInSize(t *testing.T) {
-	p := newStore(t, "").scratch
+	p := newReader(t, "").scratch
 	big, _, err := p.take(openapi.Archive{Name: "big"})
 	st.Check(t, err)
 	big.archive.SizeBytes = maxScratchBytes // whatever this disk has free
@@ -69,7 +69,7 @@ func TestScratchIsBoundedInSize(t *testing.T) {
 	wantRefusal(t, err, refusal.Busy, "4 GiB")
 	wantRepos(t, p, "big")
 
-	p.rest(big)
+	p.release(big)
 	_, _, err = p.take(small)
 	st.Check(t, err)
 	wantRepos(t, p, "small")

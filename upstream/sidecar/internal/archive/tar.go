@@ -3,110 +3,132 @@ package archive
 import (
 	"archive/tar"
 	"bufio"
+	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"hash/crc32"
 	"io"
 	"io/fs"
+	"path"
+	"strings"
 
 	"github.com/klauspost/compress/gzip"
 
-	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
 )
 
-const (
-	bufferBytes = 128 << 10
+const bufferBytes = 128 << 10
 
-	// Package tar has no names for these.
-	typeGNUDumpDir = 'D' // a folder, under --listed-incremental
-	typeGNULabel   = 'V'
-)
-
-var (
-	errTrailing  = errors.New("data follows its end")
-	errNoMembers = errors.New("it holds no files")
-)
-
-func (s *Store) verifyTar(ctx context.Context, f *file) (sum string, err error) {
-	hash := sha256.New()
-	err = s.walkTar(f, io.TeeReader(f.reader(ctx), hash), func(int32, *tar.Header, io.Reader) error { return nil })
-	return hex.EncodeToString(hash.Sum(nil)), err
-}
-
-func (s *Store) indexTar(ctx context.Context, f *file, x *index) error {
-	crc, buf := crc32.NewIEEE(), make([]byte, 32<<10)
-	err := s.walkTar(f, f.reader(ctx), func(position int32, h *tar.Header, content io.Reader) error {
-		e, note := entry{position: position}, ""
-		switch h.Typeflag {
-		case tar.TypeReg, tar.TypeCont, tar.TypeGNUSparse:
-			e.kind, e.size = kindFile, h.Size
-			if e.size <= openapi.MaxFileBytes {
-				crc.Reset()
-				if _, err := io.CopyBuffer(crc, content, buf); err != nil {
-					return err
-				}
-				e.crc = crc.Sum32()
-			}
-		case tar.TypeDir, typeGNUDumpDir:
-			e.kind = kindDirectory
-		case tar.TypeSymlink:
-			e.kind, note = kindSymlink, h.Linkname
-		case tar.TypeLink:
-			e.kind = kindHardlink
-			note, _ = spell(h.Linkname)
-			// GNU tar stores a file that it is given twice as a link to itself.
-			if self, _ := spell(h.Name); self == note {
-				return nil
-			}
+// walkTar is walk for the tar.gz in data. It checks all of data.
+func (r *Reader) walkTar(ctx context.Context, f *file, data io.Reader, visit func(*member) error) (*summary, error) {
+	members := r.newTarReader(data)
+	w := tarWalk{top: topFolderFinder{stem: stemOf(f.Name)}, submodules: newSubmoduleFinder()}
+	for {
+		m, err := members.next()
+		if err == io.EOF {
+			return w.finish(members.unfinished), nil
+		}
+		if err == nil {
+			err = w.add(m)
+		}
+		if err != nil {
+			return nil, f.tarError(err)
 		}
 		// The holes of sparse files take time, yet read nothing from the disk.
-		return cmp.Or(ctx.Err(), x.add(h.Name, note, e))
-	})
-	x.dropTopFolder()
+		if err := cmp.Or(ctx.Err(), visit(m)); err != nil {
+			if members.readErr != nil {
+				return nil, f.tarError(members.readErr)
+			}
+			return nil, err
+		}
+	}
+}
+
+// A tarWalk gathers the summary of a tar.gz.
+type tarWalk struct {
+	summary    summary
+	top        topFolderFinder
+	submodules *submoduleFinder
+	attributes bool // the member ._name was seen beside the top folder
+	small      [maxLFSPointerBytes]byte
+}
+
+// add takes note of m, and sets its lfsSize. Its content can still be read afterwards.
+func (w *tarWalk) add(m *member) error {
+	w.top.add(m)
+	w.submodules.add(m)
+	w.attributes = w.attributes || m.kind == kindFile && strings.HasPrefix(m.path, "._") && m.path[2:] == w.top.candidate
+	dir, base := path.Split(m.path)
+	dir = strings.TrimSuffix(dir, "/")
+	var start []byte
+	var err error
+	switch {
+	case m.kind == kindFile && base == ".gitmodules" && (dir == "" || dir == w.top.candidate):
+		start, err = io.ReadAll(io.LimitReader(m.content, maxGitmodulesBytes))
+		w.submodules.gitmodules[dir] = string(start)
+	case m.mayBeLFSPointer():
+		start = w.small[:m.size]
+		_, err = io.ReadFull(m.content, start)
+		m.lfsSize = lfsSize(start)
+	}
+	if start != nil {
+		m.content = io.MultiReader(bytes.NewReader(start), m.content)
+	}
+	w.summary.add(m)
 	return err
 }
 
-// readMember stops at the member, short of the gzip trailer. The index's CRC
-// stands in for that, since a disk can rot without the version changing.
-func (s *Store) readMember(ctx context.Context, f *file, e entry) ([]byte, error) {
-	content := make([]byte, e.size)
-	return content, s.walkTar(f, f.reader(ctx), func(position int32, _ *tar.Header, r io.Reader) error {
-		if position != e.position {
-			return nil
+func (w *tarWalk) finish(unfinished bool) *summary {
+	s := w.summary
+	s.topFolder, s.unfinished = w.top.folder(), unfinished
+	if s.topFolder != "" {
+		for i, p := range s.lfsPointers.first {
+			s.lfsPointers.first[i] = strings.TrimPrefix(p, s.topFolder+"/")
 		}
-		if _, err := io.ReadFull(r, content); err != nil {
-			return err
+		if w.attributes {
+			s.files--
 		}
-		if crc32.ChecksumIEEE(content) != e.crc {
-			return gzip.ErrChecksum
-		}
-		return fs.SkipAll
-	})
+	}
+	s.submoduleFolders, s.submodulesUnknown = w.submodules.find(s.topFolder)
+	for _, p := range s.submoduleFolders {
+		s.submodules.add(p)
+	}
+	return &s
 }
 
-type visitor func(position int32, h *tar.Header, content io.Reader) error
+// readMember stops at the member, short of the gzip trailer. The index's CRC
+// takes the trailer's place, since a disk can rot without the version changing.
+func (r *Reader) readMember(ctx context.Context, f *file, e entry) ([]byte, error) {
+	content := make([]byte, e.size)
+	_, err := r.walk(ctx, f, func(m *member) error {
+		if m.position != e.contentAt {
+			return nil
+		}
+		_, err := io.ReadFull(m.content, content)
+		return cmp.Or(err, fs.SkipAll)
+	})
+	if err != nil && !errors.Is(err, fs.SkipAll) {
+		return nil, err
+	}
+	if crc32.ChecksumIEEE(content) != e.crc {
+		return nil, f.tarError(gzip.ErrChecksum)
+	}
+	return content, nil
+}
 
-// walkTar visits each member of the tar.gz in r, and checks all of r unless
-// visit returns fs.SkipAll.
-func (s *Store) walkTar(f *file, r io.Reader, visit visitor) error {
-	stream := &gunzip{source: bufio.NewReaderSize(r, bufferBytes), most: s.limits.unpackedBytes}
-	err := s.walkMembers(stream, visit)
+// tarError explains why a tar.gz could not be read.
+func (f *file) tarError(err error) error {
 	how := "its compressed data cannot be decoded"
-	switch _, refused := errors.AsType[*refusal.Error](err); {
-	case err == nil || refused:
+	switch {
+	case errors.As(err, new(*refusal.Error)):
 		return err
-	case errors.Is(err, fs.SkipAll):
-		return nil
 	case f.SizeBytes == 0:
 		how = "the file is empty"
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		how = "it is cut short"
 	case errors.Is(err, gzip.ErrHeader):
-		how = "it is not a gzip file, or other data follows its end"
+		how = "it is not a gzip file"
 	case errors.Is(err, gzip.ErrChecksum):
 		how = "its data does not match the checksum in the gzip trailer"
 	case errors.Is(err, tar.ErrHeader) || errors.Is(err, tar.ErrFieldTooLong):
@@ -116,33 +138,10 @@ func (s *Store) walkTar(f *file, r io.Reader, visit visitor) error {
 	case errors.As(err, new(*fs.PathError)):
 		how = "the disk cannot read it"
 	}
-	return errDamaged(f.Name, how, err)
+	return f.errDamaged(how, err)
 }
 
-func (s *Store) walkMembers(stream *gunzip, visit visitor) error {
-	members := tar.NewReader(stream)
-	for position := int32(0); ; position++ {
-		h, err := members.Next()
-		switch {
-		case err == io.EOF && stream.ended:
-			// Package tar forgives a missing end marker, which is all that
-			// shows when tar was killed and its gzip finished in good order.
-			return io.ErrUnexpectedEOF
-		case err == io.EOF && position == 0:
-			return errNoMembers
-		case err == io.EOF:
-			return skipPadding(stream)
-		case err != nil:
-			return err
-		case int(position) >= s.limits.entries:
-			return refusal.TooLarge.New("the archive has more than %d entries, which is the limit; check it on its host", s.limits.entries)
-		case h.Size > stream.most-stream.unpacked:
-			return stream.errTooLarge()
-		case h.Typeflag == tar.TypeXGlobalHeader || h.Typeflag == typeGNULabel: // notes, such as git archive's commit
-			continue
-		}
-		if err := visit(position, h, members); err != nil {
-			return err
-		}
-	}
+func (r *Reader) newTarReader(data io.Reader) *tarReader {
+	stream := &gunzip{source: bufio.NewReaderSize(data, bufferBytes), limit: r.limits.unpackedBytes}
+	return &tarReader{stream: stream, tar: tar.NewReader(stream), maxHeaders: r.limits.entries}
 }

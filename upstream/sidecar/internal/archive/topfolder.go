@@ -5,24 +5,34 @@ import (
 	"strings"
 )
 
-// dropTopFolder makes paths start at the repository's root. A folder that holds
-// everything is a wrapper only if it is named after the repository: a lone src/
-// is part of it.
-func (x *index) dropTopFolder() {
-	if len(x.entries) == 0 {
-		return
+// A topFolderFinder finds the folder that wraps a repository in a tar.gz. It must
+// hold everything and be named after the repository: a lone src/ is part of it.
+type topFolderFinder struct {
+	stem      string // the archive's name without its extension
+	candidate string
+	ruledOut  bool
+}
+
+func (t *topFolderFinder) add(m *member) {
+	top, _, inside := strings.Cut(m.path, "/")
+	if !inside && m.kind != kindDirectory {
+		// The tar of macOS puts a folder's attributes before it, in ._name.
+		var isAttributes bool
+		top, isAttributes = strings.CutPrefix(top, "._")
+		t.ruledOut = t.ruledOut || !isAttributes
 	}
-	top, _, _ := strings.Cut(x.entries[len(x.entries)-1].path(), "/")
-	// The tar of macOS puts a folder's attributes before it, in ._name.
-	isWrapper := func(e entry) bool { return e.path() == top && e.kind == kindDirectory || e.path() == "._"+top }
-	isOutside := func(e entry) bool { return !strings.HasPrefix(e.text, top+"/") && !isWrapper(e) }
-	if !namedAfter(top, stemOf(x.archive)) || slices.ContainsFunc(x.entries, isOutside) {
-		return
+	if t.candidate == "" {
+		t.candidate = strings.Clone(top)
 	}
-	x.topFolder, x.entries = top, slices.DeleteFunc(x.entries, isWrapper)
-	for i := range x.entries {
-		x.entries[i].text = x.entries[i].text[len(top)+1:]
+	t.ruledOut = t.ruledOut || top != t.candidate
+}
+
+// folder returns the top folder of the members so far, or "" if they have none.
+func (t *topFolderFinder) folder() string {
+	if t.ruledOut || !namedAfter(t.candidate, t.stem) {
+		return ""
 	}
+	return t.candidate
 }
 
 // namedAfter reports whether folder is name, owner__name or owner-name, perhaps

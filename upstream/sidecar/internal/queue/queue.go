@@ -31,6 +31,7 @@ const (
 	keptClaimed    = 100
 	maxReason      = 500
 	maxRequestedBy = 200
+	maxCaller      = 200
 	lockWait       = 10 * time.Second
 )
 
@@ -46,16 +47,17 @@ type state struct {
 	Claimed      []openapi.RunRequest `json:"claimed"`
 }
 
-// Add queues a request, unless one for the same target is pending.
+// Add queues a request, unless a pending one for the same target asks for as much.
 func (q Queue) Add(ctx context.Context, in openapi.RunRequestInput) (openapi.RunRequestReceipt, error) {
 	var receipt openapi.RunRequestReceipt
 	if err := check(in); err != nil {
 		return receipt, err
 	}
 	target := strings.ToLower(in.TargetRepo)
+	covers := func(r openapi.RunRequest) bool { return r.TargetRepo == target && (r.Force || !in.Force) }
 	err := q.update(ctx, func(s *state) error {
 		receipt.LastPolledAt = s.LastPolledAt
-		if i := slices.IndexFunc(s.Pending, func(r openapi.RunRequest) bool { return r.TargetRepo == target }); i >= 0 {
+		if i := slices.IndexFunc(s.Pending, covers); i >= 0 {
 			receipt.Request, receipt.AlreadyQueued = s.Pending[i], true
 			return nil
 		}
@@ -65,7 +67,7 @@ func (q Queue) Add(ctx context.Context, in openapi.RunRequestInput) (openapi.Run
 		s.LastID++
 		receipt.Request = openapi.RunRequest{
 			ID: s.LastID, Status: "pending", CreatedAt: now(),
-			TargetRepo: target, Reason: in.Reason, RequestedBy: in.RequestedBy,
+			TargetRepo: target, Reason: in.Reason, RequestedBy: in.RequestedBy, Caller: in.Caller, Force: in.Force,
 		}
 		s.Pending = append(s.Pending, receipt.Request)
 		return nil
@@ -74,13 +76,16 @@ func (q Queue) Add(ctx context.Context, in openapi.RunRequestInput) (openapi.Run
 }
 
 func check(in openapi.RunRequestInput) error {
-	switch err := openapi.CheckRepo(in.TargetRepo); {
-	case in.TargetRepo != "" && err != nil:
+	if err := openapi.CheckRepo(in.TargetRepo); err != nil && in.TargetRepo != "" {
 		return refusal.Invalid.New("target_repo: %v", err)
+	}
+	switch {
 	case utf8.RuneCountInString(in.Reason) > maxReason:
 		return refusal.Invalid.New("reason is longer than %d characters", maxReason)
 	case in.RequestedBy == "" || utf8.RuneCountInString(in.RequestedBy) > maxRequestedBy:
 		return refusal.Invalid.New("requested_by must have 1 to %d characters", maxRequestedBy)
+	case utf8.RuneCountInString(in.Caller) > maxCaller:
+		return refusal.Invalid.New("caller is longer than %d characters", maxCaller)
 	}
 	return nil
 }
@@ -158,11 +163,12 @@ func (q Queue) load() (state, error) {
 		return state{Version: formatVersion}, nil
 	}
 	var s state
-	if err = cmp.Or(err, json.Unmarshal(data, &s)); err == nil && s.Version != formatVersion {
+	err = cmp.Or(err, json.Unmarshal(data, &s))
+	if err == nil && s.Version != formatVersion {
 		err = fmt.Errorf("its format is version %d, not %d", s.Version, formatVersion)
 	}
 	if err != nil {
-		return state{}, refusal.NotConfigured.Wrap(err, "%s in the sidecar's state directory cannot be read; mend it or move it away", fileName)
+		return state{}, refusal.NotConfigured.Wrap(err, "%s in the sidecar's state directory cannot be read; fix it or move it away", fileName)
 	}
 	return s, nil
 }

@@ -9,8 +9,8 @@ import (
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
 )
 
-// admit checks the request's assertion, and returns its caller and body.
-func (s *Server) admit(w http.ResponseWriter, r *http.Request) (caller string, body []byte, err error) {
+// authenticate checks the request's assertion, and returns its caller and body.
+func (s *Server) authenticate(w http.ResponseWriter, r *http.Request) (caller string, body []byte, err error) {
 	token := r.Header.Get(assertion.Header)
 	if token == "" {
 		return "", nil, refusal.Unauthorized.New("the request has no %s; give the gateway the sidecar's UPSTREAM_SIGNING_KEY or INTERNAL_SECRET", assertion.Header)

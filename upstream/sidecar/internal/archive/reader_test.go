@@ -3,7 +3,6 @@
 package archive
 
 import (
-	"archive/tar"
 	"bytes"
 	"compress/gzip"
 	"context"
@@ -22,6 +21,7 @@ import (
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
 	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
+	"github-backup-mcp/upstream/sidecar/internal/store"
 )
 
 // Package sidecar tests the routes. Here is what needs smaller limits or a fake clock.
@@ -31,18 +31,20 @@ var (
 	bundle  = Target{Name: "acme__api.bundle"}
 )
 
-func newStore(t testing.TB, script string) *Store {
+func newReader(t testing.TB, script string) *Reader {
 	t.Helper()
 	dir := t.TempDir()
 	st.Sh(t, dir, script)
 	st.Settle(t, dir)
-	s, err := NewStore(Folder(dir), filepath.Join(t.TempDir(), "scratch"))
+	repo, err := store.Open(dir, t.TempDir())
+	st.Check(t, err)
+	s, err := NewReader(Folder(dir), repo, filepath.Join(t.TempDir(), "scratch"))
 	st.Check(t, err)
 	t.Cleanup(func() { st.Check(t, s.Close()) })
 	return s
 }
 
-func (s *Store) path(t Target) string { return filepath.Join(string(s.Folder), t.Name) }
+func (s *Reader) path(t Target) string { return filepath.Join(string(s.Folder), t.Name) }
 
 func wantRefusal(t *testing.T, err error, code refusal.Code, phrase string) {
 	t.Helper()
@@ -52,7 +54,7 @@ func wantRefusal(t *testing.T, err error, code refusal.Code, phrase string) {
 }
 
 func TestLimitsOfATar(t *testing.T) {
-	s := newStore(t, st.Tar) // four entries in 10240 bytes
+	s := newReader(t, st.Tar) // four entries in 10240 bytes
 	s.limits.entries, s.limits.unpackedBytes = 4, 10240
 	exact := s.limits
 	for phrase, lower := range map[string]func(){
@@ -60,10 +62,10 @@ func TestLimitsOfATar(t *testing.T) {
 		"unpacks to more":     func() { s.limits.unpackedBytes-- },
 	} {
 		s.limits = exact
-		_, err := s.Verify(t.Context(), tarball)
+		_, err := s.Verify(t.Context(), tarball, nil)
 		st.Check(t, err)
 		lower()
-		_, err = s.Verify(t.Context(), tarball)
+		_, err = s.Verify(t.Context(), tarball, nil)
 		wantRefusal(t, err, refusal.TooLarge, phrase)
 		_, err = s.Files(t.Context(), tarball, "", 0, 1)
 		wantRefusal(t, err, refusal.TooLarge, phrase)
@@ -71,12 +73,12 @@ func TestLimitsOfATar(t *testing.T) {
 }
 
 func TestLimitsOfAnIndex(t *testing.T) {
-	s := newStore(t, st.Tar+st.Bundle)
+	s := newReader(t, st.Tar+st.Bundle)
 	s.limits.indexBytes = 100
 	for _, target := range []Target{tarball, bundle} {
 		_, err := s.Files(t.Context(), target, "", 0, 1)
 		wantRefusal(t, err, refusal.TooLarge, "too many entries to list")
-		_, err = s.Verify(t.Context(), target)
+		_, err = s.Verify(t.Context(), target, nil)
 		st.Check(t, err)
 	}
 	s.limits.indexBytes, s.limits.entries = 1<<20, 2
@@ -86,16 +88,16 @@ func TestLimitsOfAnIndex(t *testing.T) {
 
 func TestIndexCacheKeepsThoseUsedLast(t *testing.T) {
 	c := &indexCache{maxBytes: 1000}
-	named := func(i int) openapi.Archive { return openapi.Archive{Name: fmt.Sprint(i)} }
+	named := func(i int) indexKey { return indexKey{name: fmt.Sprint(i)} }
 	for i := range 3 {
-		c.put(&index{archive: named(i), bytes: 400})
+		c.put(&index{key: named(i), bytes: 400})
 		c.get(named(0))
 	}
 	if c.get(named(0)) == nil || c.get(named(1)) != nil || c.get(named(2)) == nil {
 		t.Error("want 0 and 2 kept, and 1 gone")
 	}
 	for i := range 2 * maxIndexes {
-		c.put(&index{archive: named(i)})
+		c.put(&index{key: named(i)})
 	}
 	if len(c.kept) != maxIndexes {
 		t.Errorf("kept %d, want %d", len(c.kept), maxIndexes)
@@ -103,21 +105,21 @@ func TestIndexCacheKeepsThoseUsedLast(t *testing.T) {
 }
 
 func TestBundleOverTheLimitIsCheckedInPart(t *testing.T) {
-	s := newStore(t, st.Bundle)
+	s := newReader(t, st.Bundle)
 	s.limits.bundleBytes = 100
-	v, err := s.Verify(t.Context(), bundle)
+	v, err := s.Verify(t.Context(), bundle, nil)
 	st.Check(t, err)
 	if v.PackVerified || len(v.NotChecked) != 1 || !strings.Contains(v.NotChecked[0], "not unpacked") || len(v.Refs) != 2 || len(s.scratch.repos) != 0 {
 		t.Errorf("got %+v, want the refs and what was not checked", v)
 	}
 	st.Check(t, os.Truncate(s.path(bundle), v.Archive.SizeBytes-1))
 	st.Settle(t, string(s.Folder))
-	_, err = s.Verify(t.Context(), bundle)
+	_, err = s.Verify(t.Context(), bundle, nil)
 	wantRefusal(t, err, refusal.Damaged, "cut short")
 }
 
 func TestSlowGitIsKilled(t *testing.T) {
-	s := newStore(t, st.Bundle)
+	s := newReader(t, st.Bundle)
 	_, err := s.Files(t.Context(), bundle, "", 0, 1)
 	st.Check(t, err)
 	st.WrapGit(t, "cat-file", "sleep 120")
@@ -126,7 +128,7 @@ func TestSlowGitIsKilled(t *testing.T) {
 }
 
 func TestRotAfterIndexingYieldsNothing(t *testing.T) {
-	s := newStore(t, st.Tar)
+	s := newReader(t, st.Tar)
 	// Without compression, a changed byte changes nothing but the content.
 	var stored bytes.Buffer
 	zip, err := gzip.NewWriterLevel(&stored, gzip.NoCompression)
@@ -140,7 +142,7 @@ func TestRotAfterIndexingYieldsNothing(t *testing.T) {
 	st.Settle(t, string(s.Folder))
 	archives, err := s.List()
 	st.Check(t, err)
-	s.indexes.kept[0].archive = archives[0] // rot leaves the version as it was
+	s.indexes.kept[0].key.version = archives[0].Version // rot leaves the version as it was
 
 	err = s.Read(t.Context(), tarball, "README.md", func(f openapi.ArchiveFile) { t.Errorf("sent %q", f.Content) })
 	wantRefusal(t, err, refusal.Damaged, "checksum")
@@ -154,41 +156,43 @@ func TestFreshDamageIsWatchedBeforeItIsNamed(t *testing.T) {
 		want  refusal.Code
 	}{{true, refusal.Changing}, {false, refusal.Damaged}} {
 		synctest.Test(t, func(t *testing.T) {
-			s := newStore(t, st.Tar)
+			s := newReader(t, st.Tar)
 			st.Check(t, errors.Join(os.Truncate(s.path(tarball), 50), os.Chtimes(s.path(tarball), time.Now(), time.Now())))
 			if c.grows {
-				time.AfterFunc(restTime/2, func() { st.Check(t, os.Truncate(s.path(tarball), 60)) })
+				time.AfterFunc(settleTime/2, func() { st.Check(t, os.Truncate(s.path(tarball), 60)) })
 			}
-			_, err := s.Verify(t.Context(), tarball)
+			_, err := s.Verify(t.Context(), tarball, nil)
 			wantRefusal(t, err, c.want, tarball.Name)
 		})
 	}
 }
 
 func TestReadingStopsWithTheCaller(t *testing.T) {
-	s := newStore(t, "mkdir api")
+	s := newReader(t, "mkdir api")
 	st.Check(t, os.WriteFile(filepath.Join(string(s.Folder), "api/noise"), st.Noise(4*bufferBytes), 0o600))
 	st.Sh(t, string(s.Folder), "tar -czf api.tar.gz api")
 	ctx, leave := context.WithCancel(t.Context())
 	defer leave()
-	read := 0
+	var read bytes.Buffer
 	err := s.job(ctx, tarball, func(ctx context.Context, f *file) error {
-		r := f.reader(ctx)
-		return s.walkTar(f, readerFunc(func(p []byte) (int, error) {
-			defer leave()
-			n, err := r.Read(p)
-			read += n
-			return n, err
-		}), func(int32, *tar.Header, io.Reader) error { return nil })
+		return f.stream(ctx, func(data io.Reader) error {
+			_, err := s.walkTar(ctx, f, io.TeeReader(data, &read), func(m *member) error {
+				if m.kind == kindFile {
+					leave()
+				}
+				return nil
+			})
+			return err
+		})
 	}, nil)
-	if !errors.Is(err, context.Canceled) || read > bufferBytes {
-		t.Errorf("got %v after %d bytes, want a cancellation after one read", err, read)
+	if !errors.Is(err, context.Canceled) || read.Len() > bufferBytes {
+		t.Errorf("got %v after %d bytes, want a cancellation after one read", err, read.Len())
 	}
 }
 
 func TestJobEndsAtItsDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		err := newStore(t, st.Tar).job(t.Context(), tarball, func(ctx context.Context, _ *file) error {
+		err := newReader(t, st.Tar).job(t.Context(), tarball, func(ctx context.Context, _ *file) error {
 			<-ctx.Done()
 			return ctx.Err()
 		}, nil)
@@ -197,7 +201,7 @@ func TestJobEndsAtItsDeadline(t *testing.T) {
 }
 
 func TestJobsOnOneBundleUnpackItOnce(t *testing.T) {
-	s, tally := newStore(t, st.Bundle), t.TempDir()
+	s, tally := newReader(t, st.Bundle), t.TempDir()
 	st.WrapGit(t, "index-pack", "echo >> "+tally+"/runs")
 	var group errgroup.Group
 	for range maxJobs {
@@ -211,7 +215,7 @@ func TestJobsOnOneBundleUnpackItOnce(t *testing.T) {
 
 func TestLargeReadsWaitForMemory(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := newStore(t, fmt.Sprint("mkdir api; head -c ", openapi.MaxFileBytes, " /dev/zero > api/large; tar -czf api.tar.gz api; rm -r api"))
+		s := newReader(t, fmt.Sprint("mkdir api; head -c ", openapi.MaxFileBytes, " /dev/zero > api/large; tar -czf api.tar.gz api; rm -r api"))
 		sending, sent := make(chan int, maxJobs), make(chan struct{})
 		var group errgroup.Group
 		for range maxJobs {
@@ -236,7 +240,7 @@ func TestLargeReadsWaitForMemory(t *testing.T) {
 
 // Whatever a tar holds, each path that is listed can be asked for and read.
 func FuzzTar(f *testing.F) {
-	s := newStore(f, "")
+	s := newReader(f, "")
 	s.limits.unpackedBytes = 1 << 20
 	for _, format := range []string{"gnu", "pax"} {
 		f.Add([]byte(st.Sh(f, f.TempDir(), `mkdir -p api/src; echo a > api/src/a; ln api/src/a api/b; ln -s b 'api/c\d'; tar -b1 -c --format=`+format+" api")))
