@@ -140,7 +140,7 @@ func TestLostAnswerIsNeverSentAgain(t *testing.T) {
 	wantFixes(t, r, 1)
 }
 
-func TestApprovalOutlivesAWriteThatNeverLeft(t *testing.T) {
+func TestApprovalOutlivesAWriteThatWasNeverSent(t *testing.T) {
 	r := rig.New(t, rig.Options{})
 	arguments := approved(t, r, fixTool, strings.Replace(aFix, "{", `{"affected_run_id":45,`, 1))
 	r.SetDatabaseDown(true) // so the run cannot be checked

@@ -112,7 +112,7 @@ func TestNobodyCancelsAnothersCall(t *testing.T) {
 	answer := make(chan rig.Doc)
 	go func() { answer <- r.Client(r.Token).Call("list_backup_runs", "") }()
 	<-arrived
-	r.Client(other).Post(`{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`)
+	r.Client(other).Post(cancelRequest1)
 	time.Sleep(50 * time.Millisecond) // for a cancellation to do its harm
 	close(release)
 	(<-answer).Want("runs.0.id", "45")
@@ -226,5 +226,17 @@ func TestMetrics(t *testing.T) {
 		if !strings.Contains(got, "\ngithub_backup_mcp_"+want+"\n") {
 			t.Errorf("want %s in:\n%s", want, got)
 		}
+	}
+	for line := range strings.Lines(got) {
+		// # TYPE NAME KIND
+		if fields := strings.Fields(line); len(fields) == 4 && fields[1] == "TYPE" {
+			_, help, _ := strings.Cut(got, "# HELP "+fields[2]+" ")
+			if help == "" || help[0] == '\n' {
+				t.Errorf("%s has no help text", fields[2])
+			}
+		}
+	}
+	if want := "# HELP github_backup_mcp_calls_total Finished tool calls"; !strings.Contains(got, want) {
+		t.Errorf("want %q in:\n%s", want, got)
 	}
 }

@@ -21,27 +21,27 @@ type call struct {
 	ApprovalID                     string `json:"approval_id"`
 }
 
-func (v *visit) activity() view {
+func (req *request) activity() response {
 	arguments, _ := json.Marshal(struct { // a number and a string always encode
 		Limit  int    `json:"limit"`
 		Cursor string `json:"cursor,omitempty"`
-	}{callsShown, v.r.URL.Query().Get("cursor")})
-	calls := section(v, "Calls and decisions, newest first", "get_recent_activity", string(arguments), func(t trail, r result) g.Node {
+	}{callsShown, req.r.URL.Query().Get("cursor")})
+	calls := section(req, "Calls and decisions, newest first", "get_recent_activity", string(arguments), func(t trail, r result) g.Node {
 		return g.Group{
 			g.If(len(t.Activity) == 0, h.P(h.Class("quiet"), text("No calls are on record here."))),
-			h.Ol(h.Class("rows"), g.Map(t.Activity, v.callRow)),
-			g.If(r.NextCursor != "", h.P(h.A(h.Href(v.link("/activity?cursor="+url.QueryEscape(r.NextCursor))), text("Older")))),
+			h.Ol(h.Class("rows"), g.Map(t.Activity, req.callRow)),
+			g.If(r.NextCursor != "", h.P(h.A(h.Href(req.link("/activity?cursor="+url.QueryEscape(r.NextCursor))), text("Older")))),
 		}
 	})
-	return view{status: http.StatusOK, title: "Activity", body: g.Group{h.H1(text("Activity")), calls}}
+	return response{status: http.StatusOK, title: "Activity", body: g.Group{h.H1(text("Activity")), calls}}
 }
 
-func (v *visit) callRow(c call) g.Node {
+func (req *request) callRow(c call) g.Node {
 	return h.Li(
 		h.P(h.Class("line"), h.Code(text(c.Tool)), badge(toneOf(c.Outcome), c.Outcome),
-			h.Span(h.Class("end quiet small"), text(c.Caller+" · "), moment(c.At))),
+			h.Span(h.Class("end quiet small"), text(c.Caller+" · "), timestamp(c.At))),
 		h.P(h.Class("line small"),
 			g.If(c.Context != "", h.Q(text(c.Context))),
 			g.If(c.ApprovedBy != "", h.Span(text("approved by "+c.ApprovedBy))),
-			g.If(c.ApprovalID != "", h.A(h.Href(v.link("/"+url.PathEscape(c.ApprovalID))), text("request "+c.ApprovalID)))))
+			g.If(c.ApprovalID != "", h.A(h.Href(req.link("/"+url.PathEscape(c.ApprovalID))), text("request "+c.ApprovalID)))))
 }

@@ -58,7 +58,7 @@ func (m metrics) draw(r result) g.Node {
 	}
 }
 
-// bar stands the successes on the failures, which so share a baseline.
+// bar stacks successes on top of failures, so that all failures share a baseline.
 func (d day) bar(slot, tallest int) g.Node {
 	top := chartHeight
 	part := func(class string, count int) g.Node {

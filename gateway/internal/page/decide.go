@@ -14,37 +14,38 @@ import (
 
 const maxReason = 500 // characters
 
-func (v *visit) approve() view { return v.decide(true, "") }
+func (req *request) approve() response { return req.decide(true, "") }
 
-func (v *visit) deny() view {
-	return v.decide(false, strings.TrimSpace(v.r.PostForm.Get("reason")))
+func (req *request) deny() response {
+	return req.decide(false, strings.TrimSpace(req.r.PostForm.Get("reason")))
 }
 
-// decide leaves to the state who may decide, and the record in the audit trail.
-func (v *visit) decide(approve bool, reason string) view {
-	a, err := v.State.Approval(v.ctx, v.r.PathValue("id"))
+// decide records a decision. The store checks who may decide, and audits it.
+func (req *request) decide(approve bool, reason string) response {
+	a, err := req.State.Approval(req.ctx, req.r.PathValue("id"))
 	switch {
 	case err != nil:
-		return v.noApproval(err)
+		return req.lookupFailed(err)
 	case a.Mode != policy.Approve:
-		return v.show(http.StatusForbidden, a, "Nothing was changed: this request did not ask for an approver.")
+		return req.show(http.StatusForbidden, a, "Nothing was changed: this request did not ask for an approver.")
 	case utf8.RuneCountInString(reason) > maxReason:
-		return v.show(http.StatusBadRequest, a, fmt.Sprintf("Nothing was changed: a reason may have %d characters.", maxReason))
+		return req.show(http.StatusBadRequest, a, fmt.Sprintf("Nothing was changed: a reason may have %d characters.", maxReason))
 	}
-	reason, _ = v.Secrets.String(reason)
+	reason, _ = req.Secrets.String(reason)
 
-	a, err = v.State.Decide(v.ctx, a.ID, v.approver, approve, redact.Visible(reason))
-	switch decided := errors.Is(err, state.ErrAlreadyDecided); {
+	a, err = req.State.Decide(req.ctx, a.ID, req.approver, approve, redact.Visible(reason))
+	decided := errors.Is(err, state.ErrAlreadyDecided)
+	switch {
 	case err == nil:
-	case decided && a.DecidedBy == v.approver.ID && approve == (a.Status != state.Denied): // a double click
+	case decided && a.DecidedBy == req.approver.ID && approve == (a.Status != state.Denied): // a double click
 	case decided:
-		return v.show(http.StatusConflict, a, "Your answer changed nothing: this had been decided already.")
+		return req.show(http.StatusConflict, a, "Your answer changed nothing: this had been decided already.")
 	case errors.Is(err, state.ErrExpired):
-		return v.show(http.StatusConflict, a, "Your answer changed nothing: this had expired.")
+		return req.show(http.StatusConflict, a, "Your answer changed nothing: this had expired.")
 	case errors.Is(err, state.ErrNotAllowed):
-		return v.show(http.StatusForbidden, a, "Nothing was changed: nobody decides their own request.")
+		return req.show(http.StatusForbidden, a, "Nothing was changed: nobody decides their own request.")
 	default:
-		return v.noApproval(err)
+		return req.lookupFailed(err)
 	}
-	return view{to: v.link("/" + a.ID)}
+	return response{redirect: req.link("/" + a.ID)}
 }

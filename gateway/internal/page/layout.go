@@ -25,17 +25,17 @@ var style string
 const icon = `data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16'%3E%3Crect width='16' height='16' rx='4' fill='%230b6b5d'/%3E%3Cpath d='m4 8.5 3 3 5-6.5' fill='none' stroke='white' stroke-width='2'/%3E%3C/svg%3E`
 
 var contentPolicy = sync.OnceValue(func() string {
-	// A browser hashes the text with its line ends mended, and a checkout on Windows may have CRLF.
+	// A browser converts CRLF to LF before it hashes the text, and a checkout on Windows may have CRLF.
 	sum := sha256.Sum256([]byte(strings.ReplaceAll(style, "\r\n", "\n")))
 	return "default-src 'none'; style-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) +
 		"'; img-src data:; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 })
 
-// document puts a view in the frame that all pages share.
-func (v *visit) document(page view) []byte {
-	signedIn := v.approver.ID != ""
+// document puts a response in the frame that all pages share.
+func (req *request) document(page response) []byte {
+	signedIn := req.approver.ID != ""
 	tab := func(title, below string) g.Node {
-		return h.A(h.Href(v.link(below)), g.If(title == page.title, h.Aria("current", "page")), text(title))
+		return h.A(h.Href(req.link(below)), g.If(title == page.title, h.Aria("current", "page")), text(title))
 	}
 	var b bytes.Buffer
 	_ = h.Doctype(h.HTML(h.Lang("en"), // a Buffer takes every write
@@ -50,27 +50,29 @@ func (v *visit) document(page view) []byte {
 				h.Span(h.Class("brand"), h.Img(h.Src(icon), h.Alt("")), h.Span(text("Backup approvals"))),
 				g.If(signedIn, g.Group{
 					h.Nav(tab("Queue", ""), tab("Overview", "/overview"), tab("Activity", "/activity")),
-					v.form("/sign-out", h.Span(h.Class("quiet"), text(v.approver.ID)), h.Button(text("Sign out"))),
+					req.form("/sign-out", h.Span(h.Class("quiet"), text(req.approver.ID)), h.Button(text("Sign out"))),
 				})),
-			h.Main(g.If(signedIn && v.Notice != "", note(caution, sentence(v.Notice))), page.body)),
+			h.Main(g.If(signedIn && req.Notice != "", note(caution, sentence(req.Notice))), page.body)),
 	)).Render(&b)
 	return b.Bytes()
 }
 
 // message is a page that has only one thing to say.
-func (v *visit) message(status int, title, explanation string) view {
-	return view{status: status, title: title, body: h.Section(h.Class("card narrow"),
-		h.H1(text(title)), h.P(text(explanation)), v.backToQueue())}
+func (req *request) message(status int, title, explanation string) response {
+	return response{status: status, title: title, body: h.Section(h.Class("card narrow"),
+		h.H1(text(title)), h.P(text(explanation)), req.backToQueue())}
 }
 
-func (v *visit) backToQueue() g.Node { return h.P(h.A(h.Href(v.link("")), text("Back to the queue"))) }
+func (req *request) backToQueue() g.Node {
+	return h.P(h.A(h.Href(req.link("")), text("Back to the queue")))
+}
 
-// text is the one way by which words get onto a page.
+// text escapes s and spells out invisible characters. All text on a page goes through it.
 func text(s string) g.Node { return g.Text(redact.Visible(s)) }
 
 func textf(format string, args ...any) g.Node { return text(fmt.Sprintf(format, args...)) }
 
-// A tone is the colour of a state. Words always say the same.
+// A tone is the colour of a state. The colour is never the only sign of it.
 type tone string
 
 const (
@@ -80,7 +82,7 @@ const (
 	bad     tone = "bad"
 )
 
-// toneOf colours the states that tools report. One that is new here is neutral.
+// toneOf colours the states that tools report. An unknown state is neutral.
 func toneOf(word string) tone {
 	switch strings.ToLower(word) {
 	case "ok", "healthy", "up", "idle", "running", "executed", "approved":
@@ -118,14 +120,14 @@ func sentence(s string) string {
 	return strings.TrimSuffix(s, ".") + "."
 }
 
-// moment shows UTC, since only a script could learn the reader's zone.
-func moment(t time.Time) g.Node {
+// timestamp shows UTC, since only a script could learn the reader's zone.
+func timestamp(t time.Time) g.Node {
 	t = t.UTC()
 	return h.Time(h.DateTime(t.Format(time.RFC3339)), text(t.Format("2 Jan 15:04 UTC")))
 }
 
-// span rounds down, so it never promises more time than there is.
-func span(d time.Duration) string {
+// formatDuration rounds down, so it never promises more time than there is.
+func formatDuration(d time.Duration) string {
 	switch {
 	case d < time.Minute:
 		return fmt.Sprintf("%d s", max(0, d/time.Second))

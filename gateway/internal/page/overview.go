@@ -10,19 +10,19 @@ import (
 	h "maragu.dev/gomponents/html"
 )
 
-func (v *visit) overview() view {
+func (req *request) overview() response {
 	var (
 		calls                    sync.WaitGroup
 		coverage, trend, systems g.Node
 	)
-	calls.Go(func() { coverage = section(v, "Is everything backed up?", "audit_backup_coverage", "{}", audit.draw) })
-	calls.Go(func() { systems = section(v, "Services", "get_system_health", "{}", health.draw) })
-	trend = section(v, fmt.Sprintf("Last %d days", chartDays), "get_backup_metrics", fmt.Sprintf(`{"days":%d}`, chartDays), metrics.draw)
+	calls.Go(func() { coverage = section(req, "Is everything backed up?", "audit_backup_coverage", "{}", audit.draw) })
+	calls.Go(func() { systems = section(req, "Services", "get_system_health", "{}", health.draw) })
+	trend = section(req, fmt.Sprintf("Last %d days", chartDays), "get_backup_metrics", fmt.Sprintf(`{"days":%d}`, chartDays), metrics.draw)
 	calls.Wait()
-	return view{status: http.StatusOK, title: "Overview", body: g.Group{h.H1(text("Overview")), coverage, systems, trend}}
+	return response{status: http.StatusOK, title: "Overview", body: g.Group{h.H1(text("Overview")), coverage, systems, trend}}
 }
 
-// findingsShown keeps the rest of the page within reach. The worst come first.
+// findingsShown keeps the page short. The worst come first.
 const findingsShown = 5
 
 type audit struct {
@@ -90,6 +90,6 @@ func (s health) draw(r result) g.Node {
 			return textf("%.1f GiB free", float64(*s.Storage.Free)/(1<<30))
 		})),
 		part("Worker", s.Worker.Status, g.Iff(s.Worker.LastRun != nil, func() g.Node {
-			return text("last run " + span(r.AsOf.Sub(*s.Worker.LastRun)) + " ago")
+			return text("last run " + formatDuration(r.AsOf.Sub(*s.Worker.LastRun)) + " ago")
 		})))
 }

@@ -46,45 +46,45 @@ type site struct {
 func Routes(cfg Config) map[string]http.Handler {
 	s := &site{cfg, sameOrigin(cfg.Origin)}
 	return map[string]http.Handler{
-		"GET /approvals":               s.private((*visit).queue),
-		"GET /approvals/{$}":           s.private((*visit).queue),
-		"GET /approvals/overview":      s.private((*visit).overview),
-		"GET /approvals/activity":      s.private((*visit).activity),
-		"GET /approvals/{id}":          s.private((*visit).approval),
-		"POST /approvals/{id}/approve": s.private((*visit).approve),
-		"POST /approvals/{id}/deny":    s.private((*visit).deny),
-		"POST /approvals/sign-out":     s.private((*visit).signOut),
-		"GET /approvals/sign-in":       s.public((*visit).signInForm),
-		"POST /approvals/sign-in":      s.public((*visit).signIn),
+		"GET /approvals":               s.signedIn((*request).queue),
+		"GET /approvals/{$}":           s.signedIn((*request).queue),
+		"GET /approvals/overview":      s.signedIn((*request).overview),
+		"GET /approvals/activity":      s.signedIn((*request).activity),
+		"GET /approvals/{id}":          s.signedIn((*request).approval),
+		"POST /approvals/{id}/approve": s.signedIn((*request).approve),
+		"POST /approvals/{id}/deny":    s.signedIn((*request).deny),
+		"POST /approvals/sign-out":     s.signedIn((*request).signOut),
+		"GET /approvals/sign-in":       s.public((*request).signInForm),
+		"POST /approvals/sign-in":      s.public((*request).signIn),
 	}
 }
 
-// visit is one request to the page.
-type visit struct {
+// request is one request to the page.
+type request struct {
 	*site
 	w   http.ResponseWriter
 	r   *http.Request
 	ctx context.Context
 
 	approver policy.Caller // zero unless signed in
-	cookie   string        // that the forms on the page are bound to
+	cookie   string        // from which the forms' CSRF token is derived
 }
 
-// view is an answer: a page, or if to is set a redirect.
-type view struct {
-	status int
-	title  string
-	body   g.Node
-	to     string
+// response is a page or a redirect.
+type response struct {
+	status   int
+	title    string
+	body     g.Node
+	redirect string
 }
 
 // public serves a handler to anyone.
-func (s *site) public(handle func(*visit) view) http.Handler {
+func (s *site) public(handle func(*request) response) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := &visit{site: s, w: w, r: r, ctx: r.Context()}
-		answer, ok := v.readForm()
+		req := &request{site: s, w: w, r: r, ctx: r.Context()}
+		answer, ok := req.readForm()
 		if ok {
-			answer = handle(v)
+			answer = handle(req)
 		}
 		header := w.Header()
 		header.Set("Cache-Control", "no-store")
@@ -94,25 +94,25 @@ func (s *site) public(handle func(*visit) view) http.Handler {
 		header.Set("Referrer-Policy", "same-origin") // under no-referrer our own forms would send Origin: null
 		header.Set("X-Content-Type-Options", "nosniff")
 		header.Set("X-Frame-Options", "DENY")
-		if answer.to != "" {
-			header.Set("Location", answer.to) // http.Redirect would make it absolute
+		if answer.redirect != "" {
+			header.Set("Location", answer.redirect) // http.Redirect would make it absolute
 			w.WriteHeader(http.StatusSeeOther)
 			return
 		}
 		w.WriteHeader(answer.status)
-		w.Write(v.document(answer))
+		w.Write(req.document(answer))
 	})
 }
 
-// link returns the address of a path below /approvals. It is relative, and so
-// holds under whatever prefix a proxy has taken off.
-func (v *visit) link(below string) string {
-	return strings.Repeat("../", strings.Count(v.r.URL.EscapedPath(), "/")-1) + "approvals" + below
+// link returns the address of a path below /approvals. It is relative, so it
+// works behind a proxy that strips a prefix.
+func (req *request) link(below string) string {
+	return strings.Repeat("../", strings.Count(req.r.URL.EscapedPath(), "/")-1) + "approvals" + below
 }
 
-// unavailable answers for a fault of ours, whose cause is for the log alone.
-func (v *visit) unavailable(err error) view {
-	v.Log.Error("the approval page failed", "request_id", httpserver.RequestID(v.w), "error", err)
-	return v.message(http.StatusServiceUnavailable, "Not available right now",
+// unavailable logs an internal error, and answers without naming its cause.
+func (req *request) unavailable(err error) response {
+	req.Log.Error("the approval page failed", "request_id", httpserver.RequestID(req.w), "error", err)
+	return req.message(http.StatusServiceUnavailable, "Not available right now",
 		"The gateway cannot use its store of approvals. Try again shortly; if this lasts, its operator finds the cause in the log.")
 }

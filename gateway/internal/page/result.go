@@ -15,7 +15,7 @@ import (
 // callTimeout is as long as a person will wait for a page.
 const callTimeout = 10 * time.Second
 
-// result is what every tool says of its own answer.
+// result holds the fields that every tool result has.
 type result struct {
 	AsOf       time.Time `json:"as_of"`
 	Complete   bool
@@ -25,12 +25,12 @@ type result struct {
 	Error      *tool.Error
 }
 
-// section calls a tool as the approver, and shows its answer with every doubt
-// that came with it. Draw runs only if there is an answer.
-func section[T any](v *visit, title, name, arguments string, draw func(T, result) g.Node) g.Node {
-	ctx, cancel := context.WithTimeout(v.ctx, callTimeout)
+// section calls a tool as the approver, and shows its answer with its
+// warnings. Draw runs only if there is an answer.
+func section[T any](req *request, title, name, arguments string, draw func(T, result) g.Node) g.Node {
+	ctx, cancel := context.WithTimeout(req.ctx, callTimeout)
 	defer cancel()
-	doc, _ := v.Call(ctx, v.approver, name, json.RawMessage(arguments))
+	doc, _ := req.Call(ctx, req.approver, name, json.RawMessage(arguments))
 	var (
 		r    result
 		data T
@@ -44,7 +44,7 @@ func section[T any](v *visit, title, name, arguments string, draw func(T, result
 	return h.Section(h.Class("card"),
 		h.Header(h.H2(text(title)),
 			g.If(r.Stale, badge(caution, "stale")), g.If(!r.Complete, badge(caution, "incomplete")),
-			h.Span(h.Class("quiet small"), text("as of "), moment(r.AsOf))),
-		g.Map(r.Warnings, func(warning string) g.Node { return g.If(warning != v.Notice, note(caution, sentence(warning))) }),
+			h.Span(h.Class("quiet small"), text("as of "), timestamp(r.AsOf))),
+		g.Map(r.Warnings, func(warning string) g.Node { return g.If(warning != req.Notice, note(caution, sentence(warning))) }),
 		draw(data, r))
 }

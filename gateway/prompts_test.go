@@ -28,23 +28,6 @@ const (
 	drill       = `{"name":"restore-drill","arguments":{"repo_name":"acme/billing-service"}}`
 )
 
-func TestResources(t *testing.T) {
-	r := rig.New(t, rig.Options{})
-	c := r.Client(r.Token)
-	resource(c, "backup://system/health").Inner(contents).Want("status", "HEALTHY")
-	resource(c, "backup://runs/latest").Lacks(demo.SampleToken()).Inner(contents).Want("run.id", "45")
-	resource(c, "backup://runs/27").Inner(contents).Want("run.interrupted", "true")
-	resource(c, "backup://coverage").Inner(contents).Want("verdict", "at_risk")
-	resource(c, "backup://repos/acme/billing-service").Inner(contents).Want("failure_streak", "3")
-	resource(c, "backup://runs/999").Want("error.code", "-32002")
-	modern(c, "resources/read", "backup://runs/999", `{"uri":"backup://runs/999"}`, "{}").Want("error.code", "-32602")
-
-	r.SetDatabaseDown(true)
-	resource(c, "backup://runs/latest").Says("error.message", "upstream_unavailable")
-	r = rig.New(t, rig.Options{History: new(demo.History)})
-	resource(r.Client(r.Token), "backup://runs/latest").Inner(contents).Want("run", "null")
-}
-
 func TestPrompts(t *testing.T) {
 	r := rig.New(t, rig.Options{})
 	c := r.Client(r.Token)
@@ -64,7 +47,7 @@ func TestCompletions(t *testing.T) {
 	complete(c, repoRef, "colour", "").Want(suggestions, "[]")
 }
 
-func TestViewsAreNoWayRoundPolicy(t *testing.T) {
+func TestPolicyAppliesToResourcesPromptsAndCompletions(t *testing.T) {
 	r := rig.New(t, rig.Options{Policy: rule("get_backup_run_details, audit_backup_coverage, list_tracked_repositories, verify_archive_integrity", "deny")})
 	c := r.Client(r.Token)
 	for _, uri := range []string{"backup://runs/latest", "backup://runs/45", "backup://coverage"} {
