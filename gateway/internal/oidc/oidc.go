@@ -27,19 +27,19 @@ const (
 	maxSubject = 255 // OpenID Connect Core, section 2
 )
 
-// Errors of [Verifier.Verify] that blame the token. Their text quotes nothing
-// of it, so whoever sent it may read them.
+// Errors of [Verifier.Verify] that mean that the token is at fault. They quote
+// nothing from it, so they may be shown to whoever sent it.
 var (
 	ErrInvalid = errors.New("this access token is refused")
 	ErrNoScope = errors.New("this access token has none of the scopes " + scopeRead + ", " + scopeWrite + " and " + scopeApprove)
 )
 
-// No HMAC: its key would be the provider's public one.
+// HMAC is left out, or anyone could sign a token with the provider's public key as the secret.
 var algorithms = []string{"RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA"}
 
 // A Verifier is safe for concurrent use.
 type Verifier struct {
-	keys    *keyring
+	keys    *keyCache
 	options []jwt.ParserOption
 }
 
@@ -47,7 +47,7 @@ type Verifier struct {
 // makes no request. With nil roots it trusts the system's.
 func New(issuer, audience string, roots *x509.CertPool, log *slog.Logger) *Verifier {
 	return &Verifier{
-		keys: newKeyring(newProvider(issuer, roots), log),
+		keys: newKeyCache(newProvider(issuer, roots), log),
 		options: []jwt.ParserOption{
 			jwt.WithIssuer(issuer), jwt.WithAudience(audience), jwt.WithExpirationRequired(), jwt.WithLeeway(clockSkew),
 			jwt.WithValidMethods(algorithms),
@@ -97,7 +97,7 @@ func (v *Verifier) Verify(ctx context.Context, token string) (policy.Caller, tim
 	case outage != nil:
 		return policy.Caller{}, time.Time{}, outage
 	case err != nil:
-		return policy.Caller{}, time.Time{}, fmt.Errorf("%w: %s", ErrInvalid, fault(err))
+		return policy.Caller{}, time.Time{}, fmt.Errorf("%w: %s", ErrInvalid, reason(err))
 	case c.Subject == "" || len(c.Subject) > maxSubject || strings.ContainsFunc(c.Subject, unprintable):
 		return policy.Caller{}, time.Time{}, fmt.Errorf("%w: its subject (sub) must be 1 to %d bytes of printable text", ErrInvalid, maxSubject)
 	case role == "":
@@ -124,8 +124,8 @@ func (c *claims) role() policy.Role {
 	return ""
 }
 
-// fault words the library's error, which may quote the token.
-func fault(err error) string {
+// reason replaces the library's error, which may quote the token, with a fixed text.
+func reason(err error) string {
 	switch {
 	case errors.Is(err, jwt.ErrTokenMalformed):
 		return "it is not a JWT that the gateway can read"

@@ -13,6 +13,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/MicahParks/keyfunc/v3"
 )
 
 const (
@@ -20,7 +22,7 @@ const (
 	maxDocument = 1 << 20
 )
 
-var errAbsent = errors.New("404 Not Found")
+var errNotFound = errors.New("404 Not Found")
 
 // provider reads what an identity provider publishes.
 type provider struct {
@@ -41,7 +43,7 @@ func newProvider(issuer string, roots *x509.CertPool) *provider {
 }
 
 // keys returns at least one signing key, or an error.
-func (p *provider) keys(ctx context.Context) ([]key, error) {
+func (p *provider) keys(ctx context.Context) (keyfunc.Keyfunc, error) {
 	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	address, err := p.discover(ctx)
@@ -52,14 +54,9 @@ func (p *provider) keys(ctx context.Context) ([]key, error) {
 	if err := p.get(ctx, address, &set); err != nil {
 		return nil, err
 	}
-	var keys []key
-	for _, doc := range set.Keys {
-		if k, usable := parseKey(doc); usable { // others are to be ignored: RFC 7517, section 5
-			keys = append(keys, k)
-		}
-	}
-	if len(keys) == 0 {
-		return nil, fmt.Errorf("%q has no signing key of type RSA (%d bits or more), EC or Ed25519", address, minRSABits)
+	keys, err := newKeySet(ctx, set.Keys)
+	if err != nil {
+		return nil, fmt.Errorf("reading %.200q: %w", address, err)
 	}
 	return keys, nil
 }
@@ -76,9 +73,9 @@ func (p *provider) discover(ctx context.Context) (string, error) {
 		Keys   string `json:"jwks_uri"`
 	}
 	err = p.get(ctx, issuer.String()+"/.well-known/openid-configuration", &metadata)
-	if errors.Is(err, errAbsent) {
+	if errors.Is(err, errNotFound) {
 		issuer.Path = "/.well-known/oauth-authorization-server" + issuer.Path
-		if second := p.get(ctx, issuer.String(), &metadata); !errors.Is(second, errAbsent) {
+		if second := p.get(ctx, issuer.String(), &metadata); !errors.Is(second, errNotFound) {
 			err = second
 		}
 	}
@@ -98,7 +95,7 @@ func (p *provider) get(ctx context.Context, address string, into any) error {
 	if err != nil {
 		return err
 	}
-	// Whoever can change the keys on their way can be anyone.
+	// Without TLS, anyone on the network could swap the keys and forge tokens.
 	if host := req.URL.Hostname(); req.URL.Scheme != "https" && host != "localhost" && !net.ParseIP(host).IsLoopback() {
 		return fmt.Errorf("%.200q must use https, unless it is on loopback", address)
 	}
@@ -117,7 +114,7 @@ func (p *provider) get(ctx context.Context, address string, into any) error {
 func decode(resp *http.Response, into any) error {
 	switch code := resp.StatusCode; {
 	case code == http.StatusNotFound:
-		return errAbsent
+		return errNotFound
 	case code != http.StatusOK:
 		return fmt.Errorf("%d %s", code, http.StatusText(code))
 	}

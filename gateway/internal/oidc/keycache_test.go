@@ -1,6 +1,8 @@
 package oidc_test
 
 import (
+	"crypto/ed25519"
+	"encoding/base64"
 	"errors"
 	"log/slog"
 	"net/http"
@@ -12,6 +14,7 @@ import (
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+	"github.com/oauth2-proxy/mockoidc"
 
 	"github-backup-mcp/gateway/internal/oidc"
 )
@@ -151,4 +154,40 @@ func TestAnOutageBlamesNoToken(t *testing.T) {
 		r.want("accepted", known, nil)
 		r.want("refused", next, nil)
 	})
+}
+
+func TestKeysMayShareAnID(t *testing.T) {
+	p := newProvider(t)
+	pkcs1, pss, ed := p.key(), p.key(), edKey(t, p.key().KeyID)
+	pkcs1.Algorithm, pss.Algorithm = "RS256", "PS256"
+	p.publish(pkcs1, pss, ed)
+	v := p.verifier()
+	for algorithm, key := range map[jose.SignatureAlgorithm]jose.JSONWebKey{jose.RS256: pkcs1, jose.PS256: pss, jose.EdDSA: ed} {
+		if _, _, err := v.Verify(t.Context(), sign(t, p.Issuer(), algorithm, key, nil)); err != nil {
+			t.Errorf("%s: %v", algorithm, err)
+		}
+	}
+}
+
+func TestAKeyWithPaddingOrABadCertificateWorks(t *testing.T) {
+	p, key := newProvider(t), edKey(t, "padded")
+	x := base64.URLEncoding.EncodeToString(key.Public().Key.(ed25519.PublicKey))
+	doc := `{"keys":[7,{"kty":"OKP","crv":"Ed25519","kid":"padded","x":"` + x + `","x5c":["AAAA"],"x5t":"AAAA"}]}`
+	p.serve(map[string]http.HandlerFunc{mockoidc.JWKSEndpoint: answer(http.StatusOK, doc)})
+	if _, _, err := p.verifier().Verify(t.Context(), sign(t, p.Issuer(), jose.EdDSA, key, nil)); err != nil {
+		t.Error(err)
+	}
+}
+
+type panickingTransport struct{}
+
+func (panickingTransport) RoundTrip(*http.Request) (*http.Response, error) { panic("a bug") }
+
+func TestAPanicWhileFetchingKeysIsAnOutage(t *testing.T) {
+	key := edKey(t, "a")
+	r := newRemote(t, key)
+	r.verifier.UseTransport(panickingTransport{})
+	r.want("unchecked", key, nil)
+	r.verifier.UseTransport(r)
+	r.want("accepted", key, nil)
 }
