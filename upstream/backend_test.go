@@ -32,7 +32,7 @@ func recorded(t *testing.T, patterns ...string) front {
 	for _, pattern := range patterns {
 		files, _ := filepath.Glob("demo/testdata/recordings/" + pattern + ".json")
 		for _, file := range files {
-			var exchange struct {
+			var recording struct {
 				Request  struct{ Path string }
 				Response struct {
 					Status int
@@ -41,10 +41,10 @@ func recorded(t *testing.T, patterns ...string) front {
 			}
 			data, err := os.ReadFile(file)
 			wantOK(t, err)
-			wantOK(t, json.Unmarshal(data, &exchange))
-			body := string(exchange.Response.Body)
-			_ = json.Unmarshal(exchange.Response.Body, &body) // a string stands for plain text
-			byPath[exchange.Request.Path] = answering(exchange.Response.Status, body)
+			wantOK(t, json.Unmarshal(data, &recording))
+			body := string(recording.Response.Body)
+			_ = json.Unmarshal(recording.Response.Body, &body) // a string stands for plain text
+			byPath[recording.Request.Path] = answering(recording.Response.Status, body)
 		}
 	}
 	return func(w http.ResponseWriter, r *http.Request, _ http.Handler) {

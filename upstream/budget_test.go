@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"time"
 
 	"github-backup-mcp/upstream/demo"
+	"github-backup-mcp/upstream/errcode"
 )
 
 // page tells reads apart, so that each needs a request.
@@ -237,4 +239,32 @@ func TestWithoutTheSharedCounterTheLocalOneHolds(t *testing.T) {
 			t.Error("the store is not used again")
 		}
 	}, shared.share)
+}
+
+func TestAPanicInASharedReadFailsOnlyItsCallers(t *testing.T) {
+	var broken atomic.Bool
+	shared := new(counter)
+	simulate(t, func(t *testing.T, r *rig) {
+		wantOK(t, r.stats())
+		r.trip() // so that the panic comes in the breaker's one trial call
+		r.put(nil)
+		broken.Store(true)
+		e := wantCode(t, r.stats(), errcode.Internal)
+		if strings.Contains(e.Message, "a bug") || !strings.Contains(r.logged(), "a bug") {
+			t.Errorf("got %q and the log %q, want the panic in the log alone", e.Message, r.logged())
+		}
+		broken.Store(false)
+		wantOK(t, r.stats())
+		time.Sleep(2 * time.Minute)
+		if left, _ := r.backend.BudgetLeft(); left != 100 {
+			t.Errorf("got %d requests left in a new minute, want all 100", left)
+		}
+	}, rateLimit(100), func(c *Config, _ *demo.Options) {
+		c.Shared = func(ctx context.Context, ceiling int) (bool, int, time.Duration, error) {
+			if broken.Load() {
+				panic("a bug")
+			}
+			return shared.take(ctx, ceiling)
+		}
+	})
 }

@@ -112,3 +112,60 @@ func TestASearchThatDidNotRunIsNotEmpty(t *testing.T) {
 		wantCode(t, r.search("disk"), Unavailable)
 	})
 }
+
+func TestCheckTokenProvesTheCredentialsByARead(t *testing.T) {
+	for name, c := range map[string]struct {
+		change func(*Config)
+		want   Code
+	}{
+		"secret":         {func(*Config) {}, ""},
+		"password":       {func(c *Config) { c.JWTSecret = "" }, ""},
+		"wrong secret":   {func(c *Config) { c.JWTSecret += "x" }, Rejected},
+		"wrong user":     {func(c *Config) { c.ObservatoryUsername += "x" }, Rejected},
+		"wrong password": {func(c *Config) { c.JWTSecret, c.ObservatoryPassword = "", "x" }, Rejected},
+		"no address":     {func(c *Config) { c.ObservatoryURL = "" }, NotConfigured},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inBothGenerations(t, func(t *testing.T, r *rig) {
+				if err := r.observatory.CheckToken(t.Context()); CodeOf(err) != c.want || (err == nil) != (c.want == "") {
+					t.Errorf("got %v, want %q", err, c.want)
+				}
+				r.wantOnlyReads()
+			}, cached, func(cfg *Config, _ *demo.Options) { c.change(cfg) })
+		})
+	}
+}
+
+func (r *rig) wantOnlyReads() {
+	r.t.Helper()
+	for _, a := range r.seen("") {
+		if a.Method != http.MethodGet && a.URL.Path != "/auth/login" {
+			r.t.Errorf("got %s %s, want only reads", a.Method, a.URL)
+		}
+	}
+}
+
+func TestCanMailSaysUnsupportedOnlyWhenThatIsKnown(t *testing.T) {
+	for name, c := range map[string]struct {
+		setup setup
+		front front
+		want  Code
+	}{
+		"June":                 {june, nil, Unsupported},
+		"June, down":           {june, answering(502, ""), ""},
+		"later":                {later, nil, ""},
+		"later, not ready":     {later, on("/ready", answering(503, "")), ""},
+		"later, /ready hidden": {later, on("/ready", answering(404, "")), ""},
+		"no address":           {func(c *Config, _ *demo.Options) { c.ObservatoryURL = "" }, nil, NotConfigured},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, func(t *testing.T, r *rig) {
+				r.put(c.front)
+				if err := r.observatory.CanMail(t.Context()); CodeOf(err) != c.want {
+					t.Errorf("got %v, want %q", err, c.want)
+				}
+				r.wantOnlyReads()
+			}, cached, c.setup)
+		})
+	}
+}

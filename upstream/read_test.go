@@ -241,3 +241,18 @@ func TestTheCacheIsBoundedInBytesAndKeepsWhatIsUsed(t *testing.T) {
 		r.wantSeen("", 9)
 	}, cached)
 }
+
+func TestOneServiceCannotEvictAnothersAnswers(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		wantOK(t, r.stats())
+		r.put(func(w http.ResponseWriter, req *http.Request, next http.Handler) {
+			next.ServeHTTP(w, req)
+			w.Write([]byte(strings.Repeat(" ", observatoryCacheBytes*9/10)))
+		})
+		for i := range 10 {
+			wantOK(t, r.search(strconv.Itoa(i)))
+		}
+		wantOK(t, r.stats())
+		r.wantSeen("/api/dashboard", 1)
+	}, cached)
+}

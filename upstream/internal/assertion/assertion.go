@@ -17,9 +17,9 @@ import (
 const (
 	// Header carries the assertion.
 	Header = "X-Gateway-Assertion"
-	// Lifetime is how long an assertion is good for.
+	// Lifetime is how long an assertion is valid.
 	Lifetime = time.Minute
-	// Leeway forgives clocks that differ between two hosts.
+	// Leeway allows for clock skew between two hosts.
 	Leeway = 5 * time.Second
 
 	minKeyBytes = 32
@@ -44,7 +44,7 @@ func NewKey(signingKey, internalSecret string) (Key, error) {
 	return nil, nil
 }
 
-// Request is what an assertion vouches for, apart from the caller.
+// Request is the part of an HTTP request that an assertion covers.
 type Request struct {
 	Audience string // backend, observatory or sidecar
 	Method   string
@@ -68,7 +68,7 @@ func (k Key) Sign(caller string, r Request) (string, error) {
 	now := time.Now()
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, struct {
 		Claims
-		// These hide the library's types, which take longer to encode than all the rest.
+		// These shadow the library's fields, whose types are slow to encode.
 		Audience  []string `json:"aud"`
 		IssuedAt  int64    `json:"iat"`
 		ExpiresAt int64    `json:"exp"`
