@@ -111,11 +111,104 @@ type ArchiveRef struct {
 	ObjectID string `json:"object_id"`
 }
 
+// ArchiveSource names an archive in the folder or in a commit of the store.
+type ArchiveSource struct {
+	// Commit is a commit of the store; none means the folder.
+	Commit string `json:"commit,omitempty"`
+	Name   string `json:"name"`
+
+	// Version is the version of a file in the folder. If it no longer holds, the archive is not read.
+	Version string `json:"version,omitempty"`
+}
+
+// Comparison is a page of the differences between two archives.
+type Comparison struct {
+	Changes []PathChange `json:"changes"`
+
+	// From is one file in the archive folder, or in a commit of the store.
+	From Archive `json:"from"`
+	More bool    `json:"more"`
+
+	// To is one file in the archive folder, or in a commit of the store.
+	To Archive `json:"to"`
+
+	// TotalChanges counts the changes on all pages.
+	TotalChanges int `json:"total_changes"`
+
+	// Warnings has a sentence for each reason to doubt that an archive is whole.
+	Warnings []string `json:"warnings,omitempty"`
+}
+
 // DiskSpace describes the disk that holds the archives.
 type DiskSpace struct {
 	ArchivePath        string `json:"archive_path"`
 	AvailableDiskBytes int64  `json:"available_disk_bytes"`
 	TotalDiskBytes     int64  `json:"total_disk_bytes"`
+}
+
+// PathChange is one path that differs.
+type PathChange struct {
+	Change string `json:"change"`
+	Path   string `json:"path"`
+}
+
+// RestoreInput asks for a restore.
+type RestoreInput struct {
+	// Caller is who asked the gateway.
+	Caller string `json:"caller"`
+	Push   bool   `json:"push,omitempty"`
+
+	// Repository is `owner/name` or a bare name. A push to a remote with an owner in it needs the first.
+	Repository string `json:"repository"`
+
+	// Versions become one commit each, oldest first. A bundle must be the only one, and gives all its refs.
+	Versions []ArchiveSource `json:"versions"`
+}
+
+// RestoreJob is a restore and what has become of it.
+type RestoreJob struct {
+	Caller    string    `json:"caller"`
+	CreatedAt time.Time `json:"created_at"`
+
+	// Error says why it failed, and what to do.
+	Error      string     `json:"error,omitempty"`
+	FilesDone  int        `json:"files_done"`
+	FinishedAt *time.Time `json:"finished_at,omitempty"`
+	ID         string     `json:"id"`
+	Repository string     `json:"repository"`
+
+	// Result is a whole repository. A job whose push failed has one too.
+	Result        *RestoreResult `json:"result,omitempty"`
+	Status        string         `json:"status"`
+	VersionsDone  int            `json:"versions_done"`
+	VersionsTotal int            `json:"versions_total"`
+}
+
+// RestorePlan says where restores go.
+type RestorePlan struct {
+	// Folder holds a new folder for each restore.
+	Folder string `json:"folder"`
+
+	// Remote is where a push goes, without any credential. It is empty if no remote is set.
+	Remote string `json:"remote,omitempty"`
+}
+
+// RestoreResult is a whole repository. A job whose push failed has one too.
+type RestoreResult struct {
+	// Commit is HEAD.
+	Commit  string `json:"commit"`
+	Commits int    `json:"commits"`
+
+	// Files counts the files and links at HEAD.
+	Files int `json:"files"`
+
+	// NotIncluded has a sentence for each thing that the repository lacks or may lack.
+	NotIncluded []string `json:"not_included"`
+	Path        string   `json:"path"`
+
+	// PushedTo is the remote, without any credential.
+	PushedTo string `json:"pushed_to,omitempty"`
+	TreeID   string `json:"tree_id"`
 }
 
 // RunRequest is a queued request for a backup run.
@@ -169,6 +262,80 @@ type RunRequestReceipt struct {
 
 	// Request is a queued request for a backup run.
 	Request RunRequest `json:"request"`
+}
+
+// SearchFailure is an archive that could not be searched, or may not be whole.
+type SearchFailure struct {
+	Archive int `json:"archive"`
+
+	// Code is a code of SidecarErrorDetail.
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+// SearchInput asks for one page of a search. It needs a query or find_secrets.
+type SearchInput struct {
+	// After is the place of a match. A search goes on after it.
+	After    *SearchPosition `json:"after,omitempty"`
+	Archives []ArchiveSource `json:"archives"`
+
+	// FindSecrets asks for the place and kind of each secret. With a query, only those on its lines.
+	FindSecrets bool `json:"find_secrets,omitempty"`
+	Limit       int  `json:"limit"`
+
+	// Path keeps one file, what is under one folder, or what a glob names. A glob without a slash names files in any folder.
+	Path string `json:"path,omitempty"`
+
+	// Query is literal text within one line, in any letter case.
+	Query string `json:"query,omitempty"`
+}
+
+// SearchMatch is a line that holds the query, or one secret.
+type SearchMatch struct {
+	// Kind is the kind of a secret.
+	Kind string `json:"kind,omitempty"`
+	Path string `json:"path"`
+
+	// Position is the place of a match. A search goes on after it.
+	Position SearchPosition `json:"position"`
+
+	// Text is the redacted line, or about 2 KiB of it on each side of the match. It is empty for a secret.
+	Text string `json:"text"`
+}
+
+// SearchPosition is the place of a match. A search goes on after it.
+type SearchPosition struct {
+	// Archive is an index into the archives of the request.
+	Archive int `json:"archive"`
+
+	// Index counts the secrets on one line from 0.
+	Index int `json:"index"`
+	Line  int `json:"line"`
+
+	// Member counts the members of that archive from 1; 0 is before the first.
+	Member int `json:"member"`
+}
+
+// SearchResult is a page of a search.
+type SearchResult struct {
+	Failures []SearchFailure `json:"failures"`
+	Matches  []SearchMatch   `json:"matches"`
+
+	// Next is the place of a match. A search goes on after it.
+	Next *SearchPosition `json:"next,omitempty"`
+
+	// Skipped has an item for each archive that was read to its end on this page, and has files that were not searched.
+	Skipped []SearchSkipped `json:"skipped"`
+}
+
+// SearchSkipped counts the files of one archive that fit the path and were not searched. It does not depend on the query.
+type SearchSkipped struct {
+	Archive     int `json:"archive"`
+	Binary      int `json:"binary"`
+	LFSPointers int `json:"lfs_pointers"`
+
+	// TooLarge counts the files over 10 MiB.
+	TooLarge int `json:"too_large"`
 }
 
 // SidecarError is the body of every refusal.

@@ -3,7 +3,7 @@ info:
   title: Archives and run requests
   version: "1"
   description: |
-    Routes for reading the worker's archives and their git history, and for asking it to run.
+    Routes for reading the worker's archives and their git history, for restoring from them, and for asking it to run.
     github-backup-sidecar serves them, and the Backend may adopt them.
 
     Every error that a caller should read is a 4xx, because the gateway hides
@@ -142,6 +142,84 @@ paths:
         "200":
           description: The changes, oldest first.
           content: {application/json: {schema: {$ref: "#/components/schemas/StoreChanges"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/comparison:
+    get:
+      operationId: compareArchives
+      tags: [sidecar]
+      summary: List a page of the paths that differ between two archives
+      description: Files, links and submodules are compared by content, type and executable bit. Folders are not listed.
+      parameters:
+        - {name: from_name, in: query, required: true, schema: {type: string}}
+        - {name: from_commit, in: query, description: A commit of the store. None means the folder., schema: {type: string}}
+        - {name: to_name, in: query, required: true, schema: {type: string}}
+        - {name: to_commit, in: query, description: A commit of the store. None means the folder., schema: {type: string}}
+        - {name: after, in: query, description: Keeps the paths that sort after this one., schema: {type: string}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
+      responses:
+        "200":
+          description: Changes in the byte order of their paths.
+          content: {application/json: {schema: {$ref: "#/components/schemas/Comparison"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/search:
+    post:
+      operationId: searchArchives
+      tags: [sidecar]
+      summary: Find text, or secrets, in archives
+      description: |
+        It changes nothing; it is a POST because the list of archives can be long.
+        Only redacted text is matched and returned. An archive that cannot be read
+        is named in `failures`, and the search goes on.
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/SearchInput"}}}
+      responses:
+        "200":
+          description: Matches in the order of the archives, then of their members, then of lines.
+          content: {application/json: {schema: {$ref: "#/components/schemas/SearchResult"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/restore-plan:
+    get:
+      operationId: planRestore
+      tags: [sidecar]
+      summary: Say where a restore of a repository would go, without making one
+      description: Without a restore folder the answer is `not_configured`.
+      parameters:
+        - {name: repo, in: query, description: "`owner/name` or a bare name. Without it the remote keeps its placeholders.", schema: {type: string}}
+      responses:
+        "200":
+          description: The destinations.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RestorePlan"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+
+  /api/restores:
+    post:
+      operationId: startRestore
+      tags: [sidecar]
+      summary: Start to build a git repository from archives, in a new folder
+      responses:
+        "200":
+          description: The job is on disk.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RestoreJob"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
+      requestBody:
+        required: true
+        content: {application/json: {schema: {$ref: "#/components/schemas/RestoreInput"}}}
+
+  /api/restores/{id}:
+    get:
+      operationId: readRestore
+      tags: [sidecar]
+      summary: Report on a restore
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: The job.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RestoreJob"}}}
         default: {$ref: "#/components/responses/SidecarRefusal"}
 
   /api/disk:
@@ -406,6 +484,149 @@ components:
         name: {type: string}
         blob: {type: string, description: is empty for a removal.}
         size_bytes: {type: integer, format: int64}
+
+    ArchiveSource:
+      description: names an archive in the folder or in a commit of the store.
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        commit: {type: string, description: is a commit of the store; none means the folder., x-go-type-skip-optional-pointer: true}
+        version: {type: string, description: "is the version of a file in the folder. If it no longer holds, the archive is not read.", x-go-type-skip-optional-pointer: true}
+
+    Comparison:
+      description: is a page of the differences between two archives.
+      type: object
+      required: [from, to, changes, total_changes, more]
+      properties:
+        from: {$ref: "#/components/schemas/Archive"}
+        to: {$ref: "#/components/schemas/Archive"}
+        changes: {type: array, items: {$ref: "#/components/schemas/PathChange"}}
+        total_changes: {type: integer, description: counts the changes on all pages.}
+        more: {type: boolean}
+        warnings: {type: array, description: has a sentence for each reason to doubt that an archive is whole., items: {type: string}, x-go-type-skip-optional-pointer: true}
+
+    PathChange:
+      description: is one path that differs.
+      type: object
+      required: [path, change]
+      properties:
+        path: {type: string}
+        change: {type: string, enum: [added, removed, modified], x-go-type: string}
+
+    SearchInput:
+      description: asks for one page of a search. It needs a query or find_secrets.
+      type: object
+      required: [archives, limit]
+      properties:
+        archives: {type: array, maxItems: 500, items: {$ref: "#/components/schemas/ArchiveSource"}}
+        query: {type: string, maxLength: 500, description: "is literal text within one line, in any letter case.", x-go-type-skip-optional-pointer: true}
+        find_secrets: {type: boolean, description: "asks for the place and kind of each secret. With a query, only those on its lines.", x-go-type-skip-optional-pointer: true}
+        path: {type: string, description: "keeps one file, what is under one folder, or what a glob names. A glob without a slash names files in any folder.", x-go-type-skip-optional-pointer: true}
+        after: {$ref: "#/components/schemas/SearchPosition"}
+        limit: {type: integer, minimum: 1, maximum: 1000}
+
+    SearchPosition:
+      description: is the place of a match. A search goes on after it.
+      type: object
+      required: [archive, member, line, index]
+      properties:
+        archive: {type: integer, description: "is an index into the archives of the request."}
+        member: {type: integer, description: "counts the members of that archive from 1; 0 is before the first."}
+        line: {type: integer}
+        index: {type: integer, description: counts the secrets on one line from 0.}
+
+    SearchResult:
+      description: is a page of a search.
+      type: object
+      required: [matches, skipped, failures]
+      properties:
+        matches: {type: array, items: {$ref: "#/components/schemas/SearchMatch"}}
+        skipped: {type: array, description: "has an item for each archive that was read to its end on this page, and has files that were not searched.", items: {$ref: "#/components/schemas/SearchSkipped"}}
+        failures: {type: array, items: {$ref: "#/components/schemas/SearchFailure"}}
+        next: {$ref: "#/components/schemas/SearchPosition"}
+
+    SearchMatch:
+      description: is a line that holds the query, or one secret.
+      type: object
+      required: [position, path, text]
+      properties:
+        position: {$ref: "#/components/schemas/SearchPosition"}
+        path: {type: string}
+        text: {type: string, description: "is the redacted line, or about 2 KiB of it on each side of the match. It is empty for a secret."}
+        kind: {type: string, description: is the kind of a secret., x-go-type-skip-optional-pointer: true}
+
+    SearchSkipped:
+      description: counts the files of one archive that fit the path and were not searched. It does not depend on the query.
+      type: object
+      required: [archive, binary, too_large, lfs_pointers]
+      properties:
+        archive: {type: integer}
+        binary: {type: integer}
+        too_large: {type: integer, description: counts the files over 10 MiB.}
+        lfs_pointers: {type: integer}
+
+    SearchFailure:
+      description: is an archive that could not be searched, or may not be whole.
+      type: object
+      required: [archive, code, message]
+      properties:
+        archive: {type: integer}
+        code: {type: string, description: is a code of SidecarErrorDetail.}
+        message: {type: string}
+
+    RestorePlan:
+      description: says where restores go.
+      type: object
+      required: [folder]
+      properties:
+        folder: {type: string, description: holds a new folder for each restore.}
+        remote: {type: string, description: "is where a push goes, without any credential. It is empty if no remote is set.", x-go-type-skip-optional-pointer: true}
+
+    RestoreInput:
+      description: asks for a restore.
+      type: object
+      required: [repository, versions, caller]
+      properties:
+        repository: {type: string, description: is `owner/name` or a bare name. A push to a remote with an owner in it needs the first.}
+        versions:
+          type: array
+          description: become one commit each, oldest first. A bundle must be the only one, and gives all its refs.
+          minItems: 1
+          maxItems: 10000
+          items: {$ref: "#/components/schemas/ArchiveSource"}
+        push: {type: boolean, x-go-type-skip-optional-pointer: true}
+        caller: {type: string, maxLength: 200, description: is who asked the gateway.}
+
+    RestoreJob:
+      description: is a restore and what has become of it.
+      type: object
+      required: [id, status, repository, caller, created_at, versions_done, versions_total, files_done]
+      properties:
+        id: {type: string}
+        status: {type: string, enum: [queued, running, succeeded, failed], x-go-type: string}
+        repository: {type: string}
+        caller: {type: string}
+        created_at: {type: string, format: date-time}
+        finished_at: {type: string, format: date-time}
+        versions_done: {type: integer}
+        versions_total: {type: integer}
+        files_done: {type: integer}
+        error: {type: string, description: "says why it failed, and what to do.", x-go-type-skip-optional-pointer: true}
+        result: {$ref: "#/components/schemas/RestoreResult"}
+
+    RestoreResult:
+      description: is a whole repository. A job whose push failed has one too.
+      type: object
+      required: [path, commit, tree_id, files, commits, not_included]
+      properties:
+        path: {type: string}
+        commit: {type: string, description: is HEAD.}
+        tree_id: {type: string}
+        files: {type: integer, description: counts the files and links at HEAD.}
+        commits: {type: integer}
+        not_included: {type: array, description: has a sentence for each thing that the repository lacks or may lack., items: {type: string}}
+        pushed_to: {type: string, description: "is the remote, without any credential.", x-go-type-skip-optional-pointer: true}
 
     DiskSpace:
       description: describes the disk that holds the archives.
