@@ -65,6 +65,13 @@ linters:
             - github-backup-mcp/redact
             - github-backup-mcp/upstream$ # for a call's identity, and for whether a request was sent
             - github-backup-mcp/upstream/errcode
+        coverage-is-pure:
+          files: ["${base-path}/gateway/internal/coverage/**", "!$test"]
+          deny:
+            - {pkg: context, desc: coverage judges evidence and gathers none}
+            - {pkg: net, desc: coverage judges evidence and gathers none}
+            - {pkg: os, desc: coverage judges evidence and gathers none}
+            - {pkg: github-backup-mcp/gateway/internal/tool, desc: tools call coverage and not the reverse}
         policy:
           files: ["${base-path}/policy/**", "!$test"]
           deny:

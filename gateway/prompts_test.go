@@ -25,7 +25,7 @@ const (
 	message     = "result.messages.0.content.text"
 	suggestions = "result.completion.values"
 	repoRef     = `{"type":"ref/resource","uri":"backup://repos/{owner}/{name}"}`
-	drill       = `{"name":"restore-drill","arguments":{"repo_name":"acme/billing-service"}}`
+	drill       = `{"name":"restore-drill","arguments":{"repo_name":"acme/api-gateway"}}`
 )
 
 func TestPrompts(t *testing.T) {

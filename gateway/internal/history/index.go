@@ -1,9 +1,9 @@
-// Package history works out what really happened to each repository, which no
-// route of the Backend says.
+// Package history gathers the evidence about the backups, and keeps it. Package
+// coverage judges it.
 //
-// An [Index] reads the Backend a little at a time, and hands out a [View]: the
-// runs, and each repository's attempts. [View.Audit] turns one into findings.
-// All but the Index is pure.
+// An [Index] reads the Backend a little at a time, and returns a [View]: the
+// runs, and each repository's attempts. A [Collector] also reads the [Store]
+// through the sidecar, and joins the two in a [Catalog] of files and versions.
 package history
 
 import (
@@ -38,7 +38,7 @@ type Want func(*View) []Attempt
 
 // New returns an empty index. It makes no request.
 func New(backend *upstream.Backend, secrets *redact.Redactor) *Index {
-	return &Index{backend: backend, reader: &reader{backend: backend, ledger: newLedger(secrets, maxBytes)}}
+	return &Index{backend: backend, reader: &reader{backend: backend, rows: newRowSet(secrets, maxBytes)}}
 }
 
 // Read brings the index up to date as far as one call may, and tells the
@@ -46,18 +46,18 @@ func New(backend *upstream.Backend, secrets *redact.Redactor) *Index {
 // may be nil.
 func (x *Index) Read(ctx context.Context, want Want) (*View, error) {
 	p := x.last.Load()
-	if p == nil || p.unfinished || !x.serves(p, want) {
+	if p == nil || p.unfinished || !x.isCurrent(p, want) {
 		var err error
 		if p, err = x.await(ctx, want); err != nil {
 			return nil, err
 		}
 	}
-	upstream.CallOf(ctx).Used(p.asOf, p.stale)
+	upstream.CallOf(ctx).RecordRead(p.asOf, p.stale)
 	return p.view, nil
 }
 
-// serves reports whether p is as good as an answer from the cache.
-func (x *Index) serves(p *pass, want Want) bool {
+// isCurrent reports whether p is as good as an answer from the cache.
+func (x *Index) isCurrent(p *pass, want Want) bool {
 	return p.stale == nil && x.backend.Current(p.asOf) && (want == nil || len(unread(want(p.view))) == 0)
 }
 
@@ -78,7 +78,7 @@ func (x *Index) await(ctx context.Context, want Want) (*pass, error) {
 			if r.Err != nil {
 				return nil, r.Err
 			}
-			if p := r.Val.(*pass); p.number > earlier || p.stale != nil || x.serves(p, want) {
+			if p := r.Val.(*pass); p.number > earlier || p.stale != nil || x.isCurrent(p, want) {
 				return p, nil
 			}
 		}

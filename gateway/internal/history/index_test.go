@@ -17,6 +17,31 @@ import (
 	"github-backup-mcp/upstream/demo"
 )
 
+var now = time.Date(2026, 6, 30, 12, 0, 0, 0, time.UTC)
+
+const day, month = 24 * time.Hour, 30 * 24 * time.Hour
+
+// story returns daily runs from lines like "o/a 1F.", with one character for
+// each run: a size in MB, F for a failure, or a dot for a skip.
+func story(lines ...string) *demo.History {
+	h := new(demo.History)
+	_, first, _ := strings.Cut(lines[0], " ")
+	for i := range first {
+		var attempts []demo.Attempt
+		for _, line := range lines {
+			switch name, runs, _ := strings.Cut(line, " "); runs[i] {
+			case '.':
+			case 'F':
+				attempts = append(attempts, demo.Attempt{Repo: name, Error: "Clone x: exit status 128"})
+			default:
+				attempts = append(attempts, demo.Attempt{Repo: name, Size: int64(runs[i]-'0') * 1e6})
+			}
+		}
+		h.AddRun(now.Add(-time.Hour-time.Duration(len(first)-1-i)*day), len(lines), attempts...)
+	}
+	return h
+}
+
 func indexOf(t testing.TB, backend http.Handler, ttl time.Duration) *Index {
 	t.Helper()
 	server := httptest.NewServer(backend)
@@ -92,12 +117,12 @@ func agrees(t *testing.T, v *View, h *demo.History) {
 		if got := r.LastSuccess; got.RunID != last.RunID || got.Commit != last.Commit || got.Size != last.Size {
 			t.Fatalf("%s: last success %+v, want %+v", name, got, last)
 		}
-		if (r.shrank != nil) != (2*last.Size < peak) || r.unsized {
-			t.Fatalf("%s: shrank %+v, unsized %t, with %d of %d bytes", name, r.shrank, r.unsized, last.Size, peak)
+		if (r.Shrinkage != nil) != (2*last.Size < peak) || r.SizesUnknown {
+			t.Fatalf("%s: shrank %+v, unsized %t, with %d of %d bytes", name, r.Shrinkage, r.SizesUnknown, last.Size, peak)
 		}
-		if r.shrank != nil {
-			if i := slices.IndexFunc(successes, func(a Attempt) bool { return a.RunID == r.shrank.RunID }); 2*successes[i].Size >= peak || 2*successes[i+1].Size < peak {
-				t.Fatalf("%s did not fall under half in run %d", name, r.shrank.RunID)
+		if r.Shrinkage != nil {
+			if i := slices.IndexFunc(successes, func(a Attempt) bool { return a.RunID == r.Shrinkage.First.RunID }); 2*successes[i].Size >= peak || 2*successes[i+1].Size < peak {
+				t.Fatalf("%s did not fall under half in run %d", name, r.Shrinkage.First.RunID)
 			}
 		}
 	}
@@ -236,12 +261,12 @@ func TestMemoryIsBounded(t *testing.T) {
 	const room = 200_000
 	system := demo.New(demo.Generate(now, 600, 20, 1), demo.Options{})
 	x := indexOf(t, system.Backend(), 0)
-	x.reader.ledger.maxBytes = room
+	x.reader.rows.maxBytes = room
 	readAll(t, x, nil)
 	system.Update(func(h *demo.History) { grow(h, rand.New(rand.NewPCG(1, 1)), 30, 20) })
 	readAll(t, x, nil)
 	v, held := readAll(t, x, nil), 0
-	for _, r := range x.reader.ledger.runs {
+	for _, r := range x.reader.rows.runs {
 		held += r.bytes()
 	}
 	if held > room || v.Runs[0].ID != 630 || len(v.Gaps) == 0 || !strings.Contains(v.Gaps[0], "too long to hold") {
@@ -250,29 +275,28 @@ func TestMemoryIsBounded(t *testing.T) {
 }
 
 func TestALongTextIsRedactedBeforeItIsCut(t *testing.T) {
-	l, token := newLedger(redact.New(nil), maxBytes), demo.SampleToken()
+	rows, token := newRowSet(redact.New(nil), maxBytes), demo.SampleToken()
 	for at := maxTextBytes/2 - 80; at < maxTextBytes/2; at += 5 {
-		got := l.clip(new(record), strings.Repeat(" ", at)+token+strings.Repeat(" é", 3000)+" the end")
+		got := rows.clip(new(record), strings.Repeat(" ", at)+token+strings.Repeat(" é", 3000)+" the end")
 		if len(got) > maxTextBytes || strings.Contains(got, token[:8]) || !strings.HasSuffix(got, "the end") {
 			t.Fatalf("a token at %d leaves %d bytes: %q", at, len(got), strings.TrimSpace(got))
 		}
 	}
 }
 
-// BenchmarkAudit sets a warm audit beside the work that the index saves it.
-func BenchmarkAudit(b *testing.B) {
+// BenchmarkView sets a warm read beside the work that the index saves it.
+func BenchmarkView(b *testing.B) {
 	x := indexOf(b, demo.New(demo.Generate(now, 400, 162, 1), demo.Options{}).Backend(), time.Hour)
 	readAll(b, x, nil)
-	terms := Terms{Now: now, MaxAge: day}
 	b.Run("warm", func(b *testing.B) {
 		for b.Loop() {
-			readAll(b, x, nil).Audit(terms)
+			readAll(b, x, nil)
 		}
 	})
 	b.Run("rebuilt", func(b *testing.B) {
 		for b.Loop() {
-			x.reader.ledger.view = nil
-			x.reader.ledger.current().Audit(terms)
+			x.reader.rows.view = nil
+			x.reader.rows.current()
 		}
 	})
 }

@@ -34,7 +34,7 @@ type pass struct {
 
 	ends     time.Time
 	requests int
-	setback  error // the first failure that the pass went on after
+	failure  error // the first failure that the pass went on after
 }
 
 // spend reports whether the pass may make one more request, and counts it.
@@ -43,16 +43,16 @@ func (p *pass) spend() bool {
 	return p.requests <= maxRequests && time.Now().Before(p.ends)
 }
 
-// ok notes err as a setback, and reports whether there was none.
+// ok notes err as a failure, and reports whether there was none.
 func (p *pass) ok(err error) bool {
-	p.setback = cmp.Or(p.setback, err)
+	p.failure = cmp.Or(p.failure, err)
 	return err == nil
 }
 
-// reader fills a ledger from the Backend. It is not safe for concurrent use.
+// reader fills a rowSet from the Backend. It is not safe for concurrent use.
 type reader struct {
 	backend *upstream.Backend
-	ledger  *ledger
+	rows    *rowSet
 	runs    walk[openapi.Run]
 	lines   walk[openapi.Log]
 
@@ -60,23 +60,23 @@ type reader struct {
 }
 
 func (r *reader) reset() {
-	*r = reader{backend: r.backend, ledger: newLedger(r.ledger.secrets, r.ledger.maxBytes)}
+	*r = reader{backend: r.backend, rows: newRowSet(r.rows.secrets, r.rows.maxBytes)}
 }
 
 // read makes a pass. It fails only if the newest runs cannot be read.
 func (r *reader) read(ctx context.Context, p *pass, wants []Want) error {
 	// Old rows do not change, so only the top of each list dates the view.
-	top := upstream.CallOf(ctx).Aside()
-	topCtx, oldCtx := upstream.WithCall(ctx, top), upstream.WithCall(ctx, top.Aside())
+	top := upstream.CallOf(ctx).Fork()
+	topCtx, oldCtx := upstream.WithCall(ctx, top), upstream.WithCall(ctx, top.Fork())
 
 	p.requests = 2
 	if err := r.readNewestRuns(topCtx); err != nil {
 		return err
 	}
-	l := r.ledger
-	_, logErr := r.lines.top(topCtx, r.backend.Logs(upstream.MaxPageSize, 0, ""), upstream.LogKey, l.addLine)
+	rows := r.rows
+	_, logErr := r.lines.top(topCtx, r.backend.Logs(upstream.MaxPageSize, 0, ""), upstream.LogKey, rows.addLine)
 	p.ok(logErr)
-	if l.view == nil {
+	if rows.view == nil {
 		r.changedAt = time.Now()
 	}
 	reposErr := r.readRepos(topCtx, p)
@@ -85,20 +85,20 @@ func (r *reader) read(ctx context.Context, p *pass, wants []Want) error {
 		p.ends = time.Now().Add(passTime)
 	}
 
-	r.runs.resume(oldCtx, p, maxRunPages, upstream.RunKey, l.addRun)
+	r.runs.resume(oldCtx, p, maxRunPages, upstream.RunKey, rows.addRun)
 	var linesAfter time.Time // without the log, no run waits for its lines
 	if logErr == nil {
-		r.lines.resume(oldCtx, p, maxLogPages, upstream.LogKey, l.addLine)
+		r.lines.resume(oldCtx, p, maxLogPages, upstream.LogKey, rows.addLine)
 		linesAfter = r.lines.reached()
 	}
-	l.reach(r.runs.reached(), linesAfter)
-	if l.trim() {
-		r.runs.drop(l.floor)
-		r.lines.drop(l.floor)
+	rows.setProgress(r.runs.reached(), linesAfter)
+	if rows.trim() {
+		r.runs.drop(rows.floor)
+		r.lines.drop(rows.floor)
 	}
-	doubts := r.settle(oldCtx, p, wants)
+	unsettled := r.readNeededDetails(oldCtx, p, wants)
 
-	view := *l.current()
+	view := *rows.current()
 	view.Gaps = slices.Clone(view.Gaps)
 	if logErr != nil {
 		view.Gaps = append(view.Gaps, "the log could not be read, so archives skipped as oversized may go unseen")
@@ -106,28 +106,29 @@ func (r *reader) read(ctx context.Context, p *pass, wants []Want) error {
 	if reposErr != nil {
 		view.Gaps = append(view.Gaps, "the Backend's list of repositories could not be read")
 	}
-	p.unfinished = doubts || p.setback != nil || len(r.runs.rests)+len(r.lines.rests) > 0
+	p.unfinished = unsettled || p.failure != nil || len(r.runs.unread)+len(r.lines.unread) > 0
 	switch {
-	case p.setback != nil:
-		view.Next = fmt.Sprintf("call again to read further (%v)", p.setback)
+	case p.failure != nil:
+		view.Next = fmt.Sprintf("call again to read further (%v)", p.failure)
 	case p.unfinished:
 		view.Next = "call again to read further"
 	}
+	view.asOf = p.asOf
 	p.view = &view
 	return nil
 }
 
 // readNewestRuns also notices when the Backend's past is no longer the one that was read.
 func (r *reader) readNewestRuns(ctx context.Context) error {
-	if l := r.ledger; len(r.runs.rests) == 0 && l.floor.IsZero() && l.listed < l.total {
+	if rows := r.rows; len(r.runs.unread) == 0 && rows.floor.IsZero() && rows.listed < rows.total {
 		r.runs = walk[openapi.Run]{} // a row slipped between two pages
 	}
 	for fresh := false; ; fresh = true {
-		total, err := r.runs.top(ctx, r.backend.Runs(upstream.MaxPageSize), upstream.RunKey, r.ledger.addRun)
+		total, err := r.runs.top(ctx, r.backend.Runs(upstream.MaxPageSize), upstream.RunKey, r.rows.addRun)
 		if err != nil {
 			return err
 		}
-		if r.ledger.setTotal(total) || fresh {
+		if r.rows.setTotal(total) || fresh {
 			return nil
 		}
 		r.reset()
@@ -140,7 +141,7 @@ func (r *reader) readRepos(ctx context.Context, p *pass) error {
 		return nil
 	}
 	var rows []openapi.Repo
-	own := upstream.CallOf(ctx).Aside()
+	own := upstream.CallOf(ctx).Fork()
 	for number, last := 1, 1; number <= min(last, maxRepoPages); number++ {
 		p.requests++
 		page, err := r.backend.Repos(upstream.WithCall(ctx, own), number)
@@ -150,27 +151,27 @@ func (r *reader) readRepos(ctx context.Context, p *pass) error {
 		rows, last = append(rows, page.Data...), page.Pagination.TotalPages
 	}
 	at, stale := own.Freshness()
-	upstream.CallOf(ctx).Used(at, stale)
+	upstream.CallOf(ctx).RecordRead(at, stale)
 	if !at.Before(r.changedAt) {
 		r.changedAt = time.Time{}
 	}
-	r.ledger.setLargest(rows)
+	r.rows.setLargest(rows)
 	return nil
 }
 
-// settle reads the details of the runs that leave doubt, and reports whether any are left.
-func (r *reader) settle(ctx context.Context, p *pass, wants []Want) (left bool) {
-	l := r.ledger
+// readNeededDetails reads the details of the runs that the log does not explain, and reports whether any are left.
+func (r *reader) readNeededDetails(ctx context.Context, p *pass, wants []Want) (left bool) {
+	rows := r.rows
 	tried := map[int64]bool{}
 	for {
-		view := l.current()
+		view := rows.current()
 		var ids []int64
 		for _, want := range wants {
 			ids = append(ids, unread(want(view))...)
 		}
-		ids = append(ids, view.doubts...)
+		ids = append(ids, view.needDetails...)
 		// A run that the Backend fails on must not keep the others from being read.
-		slices.SortStableFunc(ids, func(a, b int64) int { return l.runs[a].misses - l.runs[b].misses })
+		slices.SortStableFunc(ids, func(a, b int64) int { return rows.runs[a].misses - rows.runs[b].misses })
 
 		before := len(tried)
 		for _, id := range ids {
@@ -178,11 +179,11 @@ func (r *reader) settle(ctx context.Context, p *pass, wants []Want) (left bool) 
 				continue
 			}
 			if tried[id] = true; !p.spend() || !p.ok(r.readDetails(ctx, id)) {
-				return len(l.current().doubts) > 0
+				return len(rows.current().needDetails) > 0
 			}
 		}
 		if len(tried) == before {
-			return len(view.doubts) > 0
+			return len(view.needDetails) > 0
 		}
 	}
 }
@@ -191,9 +192,9 @@ func (r *reader) readDetails(ctx context.Context, id int64) error {
 	detail, err := r.backend.RunForScan(ctx, id)
 	switch {
 	case err == nil:
-		r.ledger.addDetails(id, detail)
+		r.rows.addDetails(id, detail)
 	case upstream.CodeOf(err) != errcode.RateLimited:
-		r.ledger.miss(id)
+		r.rows.miss(id)
 	}
 	return err
 }

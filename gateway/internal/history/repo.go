@@ -1,11 +1,13 @@
 package history
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github-backup-mcp/gateway/internal/cause"
+	"github-backup-mcp/gateway/internal/prose"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
 )
@@ -43,7 +45,26 @@ func (a *Attempt) Diagnosis() cause.Diagnosis {
 	return a.diagnose()
 }
 
-// A Repo is a repository's true state.
+// Where returns the attempt's run and time, for a sentence.
+func (a *Attempt) Where() string { return fmt.Sprintf("run %d (%s)", a.RunID, prose.Time(a.At)) }
+
+// leftFile reports whether the attempt stored nothing, and yet may have left a
+// whole archive of this size in the folder. stored is the repository that was
+// last backed up in that file, or nil.
+func (a *Attempt) leftFile(size int64, stored *Repo) bool {
+	switch {
+	case a.Status == Completed, stored != nil && a.At.Before(stored.LastSuccess.At):
+		return false
+	case a.Status == Oversized:
+		return stored == nil || size > stored.LastSuccess.Size
+	case a.Recorded:
+		return a.Size > 0 && a.Size == size
+	}
+	step := a.Diagnosis().Step
+	return step == cause.Commit || step == cause.Push
+}
+
+// A Repo is a repository and what is known of its attempts.
 type Repo struct {
 	Name string // owner/name, as last spelled
 	Key  string // Name in lower case
@@ -51,17 +72,54 @@ type Repo struct {
 	Attempts    []Attempt // newest first; none if they lie beyond what was read
 	LastSuccess *Attempt
 
-	largest  *openapi.Repo // its largest result of any status, if the Backend lists it
-	warning  *Attempt      // an unexplained line that is newer than every attempt
-	peak     int64         // its largest success that is known
-	shrank   *Attempt      // the success with which it fell to under half of peak, and stayed
-	lastFall *Attempt      // shrank, or a later success with which it halved again
-	departed bool          // it was last not stored, and seems since to have left GitHub
-	unsized  bool          // sizes that could make it shrunk are not known
+	// Shrinkage is set if the newest success is under half the size of the largest.
+	Shrinkage *Shrinkage
+	// SizesUnknown says that sizes which could show a Shrinkage were not read.
+	SizesUnknown bool
 
-	// How many repositories left GitHub in the run of its first attempt, and
-	// after that of its last. Unless some have since, it cannot be among them.
-	leftAtDebut, leftSince int
+	largest *openapi.Repo // its largest result of any status, if the Backend lists it
+	warning *Attempt      // an unexplained line that is newer than every attempt
+}
+
+// A Shrinkage is a lasting fall in the size of a repository's archive.
+type Shrinkage struct {
+	Peak  int64    // the size of its largest success
+	First *Attempt // the success with which it fell under half of Peak
+	Last  *Attempt // First, or a later success with which it halved again
+}
+
+// Names returns the repositories' names.
+func Names(repos []*Repo) []string {
+	names := make([]string, len(repos))
+	for i, r := range repos {
+		names[i] = r.Name
+	}
+	return names
+}
+
+// EverStored reports whether any success is known, even one in a run that was not read.
+func (r *Repo) EverStored() bool {
+	return r.LastSuccess != nil || r.largest != nil && r.largest.LastStatus == Completed
+}
+
+// FirstStored returns the oldest success, or nil.
+func (r *Repo) FirstStored() *Attempt {
+	for i := range slices.Backward(r.Attempts) {
+		if r.Attempts[i].Status == Completed {
+			return &r.Attempts[i]
+		}
+	}
+	return nil
+}
+
+// index returns the place of the newest attempt for which match is true, or -1.
+func (r *Repo) index(match func(*Attempt) bool) int {
+	for i := range r.Attempts {
+		if match(&r.Attempts[i]) {
+			return i
+		}
+	}
+	return -1
 }
 
 // Last returns the newest attempt, or nil.
@@ -72,7 +130,8 @@ func (r *Repo) Last() *Attempt {
 	return &r.Attempts[0]
 }
 
-func (r *Repo) first() *Attempt {
+// First returns the oldest attempt, or nil.
+func (r *Repo) First() *Attempt {
 	if len(r.Attempts) == 0 {
 		return nil
 	}
@@ -94,10 +153,8 @@ func (r *Repo) Before(runID int64) []Attempt {
 	return nil
 }
 
-// Streak counts the failures with which attempts, newest first, begin.
-func Streak(attempts []Attempt) int { return leading(attempts, Failed) }
-
-func leading(attempts []Attempt, status string) int {
+// Streak counts the attempts, newest first, up to the first with another status.
+func Streak(attempts []Attempt, status string) int {
 	if n := slices.IndexFunc(attempts, func(a Attempt) bool { return a.Status != status }); n >= 0 {
 		return n
 	}
@@ -115,9 +172,9 @@ func FirstSuccess(attempts []Attempt) *Attempt {
 // sameAttempt is how far apart a result and its log line may be written.
 const sameAttempt = 5 * time.Second
 
-// learn takes in the repository's largest result. The row names no run, but its
+// addLargest takes in the repository's largest result. The row names no run, but its
 // time picks out one line, which saves reading that run's details.
-func (r *Repo) learn(row *openapi.Repo) {
+func (r *Repo) addLargest(row *openapi.Repo) {
 	if r.largest == nil || row.ArchiveSizeBytes > r.largest.ArchiveSizeBytes {
 		r.largest = row
 	}
@@ -143,47 +200,50 @@ func (r *Repo) learn(row *openapi.Repo) {
 	}
 }
 
-// work fills in the state, and returns the older successes whose sizes it still needs.
-func (r *Repo) work() (needed []Attempt) {
-	if r.LastSuccess = FirstSuccess(r.Attempts); r.LastSuccess == nil {
+// findShrinkage sets Shrinkage, and returns the older successes whose sizes it still needs.
+func (r *Repo) findShrinkage() (needed []Attempt) {
+	if r.LastSuccess == nil {
 		return nil
 	}
-	if r.unsized = !r.LastSuccess.Recorded; r.unsized {
+	if !r.LastSuccess.Recorded {
+		r.SizesUnknown = true
 		return nil
 	}
 	var successes, unsized []Attempt
+	var peak int64
 	for _, a := range r.Attempts {
 		if a.Status == Completed {
-			successes, r.peak = append(successes, a), max(r.peak, a.Size)
+			successes, peak = append(successes, a), max(peak, a.Size)
 			if !a.Recorded {
 				unsized = append(unsized, a)
 			}
 		}
 	}
-	switch size := r.LastSuccess.Size; {
+	size := r.LastSuccess.Size
+	switch {
 	case r.largest != nil && r.largest.LastStatus == Completed:
-		r.peak = max(r.peak, r.largest.ArchiveSizeBytes)
+		peak = max(peak, r.largest.ArchiveSizeBytes)
 	case r.largest == nil || small(size, r.largest.ArchiveSizeBytes):
 		// The largest result is a failure, which only bounds the largest success.
-		needed, r.unsized = unsized, len(unsized) > 0
+		needed = unsized
 	}
-	if !small(r.LastSuccess.Size, r.peak) {
+	if !small(size, peak) {
+		r.SizesUnknown = len(needed) > 0
 		return needed
 	}
 
-	r.unsized = false
-	shrank, probe := fall(successes, r.peak)
-	r.shrank, r.lastFall = shrank, shrank
+	first, probe := fall(successes, peak)
+	r.Shrinkage = &Shrinkage{peak, first, first}
 	// An old fall must not hide that it has halved again since.
-	for probe == nil && small(r.LastSuccess.Size, r.lastFall.Size) {
-		r.lastFall, probe = fall(successes, r.lastFall.Size)
+	for probe == nil && small(size, r.Shrinkage.Last.Size) {
+		r.Shrinkage.Last, probe = fall(successes, r.Shrinkage.Last.Size)
 	}
 	return append(needed, probe...)
 }
 
-// fall returns the oldest success since which all are known to be under half of
-// peak. It may have fallen earlier: then probe is the success to read next.
-// The first of successes, the newest, is known to be small.
+// fall returns the success with which the size fell under half of peak, as far
+// as the sizes read so far show. If an unread one could be earlier, probe is the
+// next to read, as in a binary search. The newest success is known to be small.
 func fall(successes []Attempt, peak int64) (fell *Attempt, probe []Attempt) {
 	var between []Attempt
 	for i, a := range successes {

@@ -13,18 +13,18 @@ import (
 // time, and the rest once.
 type walk[T any] struct {
 	newest upstream.Key
-	rests  []rest[T] // newest first
+	unread []unreadRange[T] // newest first
 }
 
-// A rest is a stretch of the list that is still to be read.
-type rest[T any] struct {
+// An unreadRange is a part of the list that is still to be read.
+type unreadRange[T any] struct {
 	pager *upstream.Pager[T]
 	at    upstream.Key // the oldest row read
 	until upstream.Key // the newest row of an earlier pass, or zero
 }
 
-// maxRests bounds a walk that the list outruns.
-const maxRests = 8
+// maxUnreadRanges bounds the memory used when the list grows faster than it is read.
+const maxUnreadRanges = 8
 
 // top reads the first page, and returns the length of the list. It adds known
 // rows again, since a run's row changes and a line may be committed late.
@@ -33,34 +33,34 @@ func (w *walk[T]) top(ctx context.Context, pager *upstream.Pager[T], key func(*T
 	if err != nil {
 		return 0, err
 	}
-	r := rest[T]{pager: pager, at: upstream.Key{Micros: math.MaxInt64}, until: w.newest}
+	r := unreadRange[T]{pager: pager, at: upstream.Key{Micros: math.MaxInt64}, until: w.newest}
 	if len(rows) > 0 {
 		w.newest = key(&rows[0])
 	}
 	if !r.take(rows, key, add) {
-		if len(w.rests) == maxRests {
-			r.until, w.rests = w.rests[0].until, w.rests[1:]
+		if len(w.unread) == maxUnreadRanges {
+			r.until, w.unread = w.unread[0].until, w.unread[1:]
 		}
-		w.rests = slices.Insert(w.rests, 0, r)
+		w.unread = slices.Insert(w.unread, 0, r)
 	}
 	return pager.Total, nil
 }
 
 // resume reads on where earlier passes stopped.
 func (w *walk[T]) resume(ctx context.Context, p *pass, pages int, key func(*T) upstream.Key, add func(*T)) {
-	for ; len(w.rests) > 0 && pages > 0 && p.spend(); pages-- {
-		rows, err := w.rests[0].pager.Next(ctx)
+	for ; len(w.unread) > 0 && pages > 0 && p.spend(); pages-- {
+		rows, err := w.unread[0].pager.Next(ctx)
 		if !p.ok(err) {
 			return
 		}
-		if w.rests[0].take(rows, key, add) {
-			w.rests = slices.Delete(w.rests, 0, 1)
+		if w.unread[0].take(rows, key, add) {
+			w.unread = slices.Delete(w.unread, 0, 1)
 		}
 	}
 }
 
-// take adds rows, and reports whether they end the stretch.
-func (r *rest[T]) take(rows []T, key func(*T) upstream.Key, add func(*T)) (done bool) {
+// take adds rows, and reports whether they end the range.
+func (r *unreadRange[T]) take(rows []T, key func(*T) upstream.Key, add func(*T)) (done bool) {
 	for i := range rows {
 		add(&rows[i])
 		// Many new rows push some onto this page that are newer than the last one read.
@@ -73,13 +73,13 @@ func (r *rest[T]) take(rows []T, key func(*T) upstream.Key, add func(*T)) (done 
 
 // reached returns the time after which every row has been read, or zero if all have.
 func (w *walk[T]) reached() time.Time {
-	if len(w.rests) == 0 {
+	if len(w.unread) == 0 {
 		return time.Time{}
 	}
-	return time.UnixMicro(w.rests[0].at.Micros).UTC()
+	return time.UnixMicro(w.unread[0].at.Micros).UTC()
 }
 
-// drop gives up the stretches that lie before floor.
+// drop forgets the ranges that lie before floor.
 func (w *walk[T]) drop(floor time.Time) {
-	w.rests = slices.DeleteFunc(w.rests, func(r rest[T]) bool { return r.at.Micros <= floor.UnixMicro() })
+	w.unread = slices.DeleteFunc(w.unread, func(r unreadRange[T]) bool { return r.at.Micros <= floor.UnixMicro() })
 }

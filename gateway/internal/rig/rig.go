@@ -23,15 +23,18 @@ import (
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream"
 	"github-backup-mcp/upstream/demo"
+	"github-backup-mcp/upstream/sidecar"
 )
 
 // Options configure a Rig. The zero value serves the demo's sample with its
 // archives, with no cache, no rate limit and the default policy.
 type Options struct {
-	History  *demo.History
+	History  *demo.History       // rows beside an empty folder, in place of the sample
+	Worker   *demo.WorkerOptions // a worker with no repositories, in place of the sample
 	Demo     demo.Options
 	Policy   string                 // the text of a policy file
 	HTTP     gateway.HTTP           // its Token is always set
+	Sidecar  func(*sidecar.Config)  // may change the sidecar's settings
 	Upstream func(*upstream.Config) // may change the clients' settings
 	Gateway  func(*gateway.Config)  // may change the gateway's
 }
@@ -55,7 +58,7 @@ var Agent = policy.Caller{ID: "env", Role: policy.Agent}
 // New starts a Rig.
 func New(t testing.TB, o Options) *Rig {
 	t.Helper()
-	s := NewServices(t, o.History, o.Demo)
+	s := newServices(t, o)
 	r := &Rig{Services: s, Token: rand.Text(), Log: new(Buffer), t: t}
 	secrets := redact.New([]string{s.InternalSecret, s.SigningKey, s.JWTSecret, r.Token})
 	log := slog.New(slog.NewJSONHandler(secrets.Writer(r.Log), nil))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -19,29 +20,64 @@ import (
 // Services are the stand-ins and the real sidecar, each on a loopback port.
 type Services struct {
 	*demo.System
+	Worker                        *demo.Worker // nil if the rows were given as a History
 	Backend, Observatory, Sidecar *Service
 
 	ArchiveDir, SidecarStateDir                 string
 	InternalSecret, SigningKey, User, JWTSecret string
+
+	t testing.TB
 }
 
-// NewServices serves h beside an empty archive folder or, if h is nil, the
-// demo's sample with its archives.
+// NewServices serves h beside an empty archive folder that is no git
+// repository or, if h is nil, the demo's sample with its store.
 func NewServices(t testing.TB, h *demo.History, o demo.Options) *Services {
 	t.Helper()
+	return newServices(t, Options{History: h, Demo: o})
+}
+
+func newServices(t testing.TB, o Options) *Services {
+	t.Helper()
 	s := &Services{
-		ArchiveDir: t.TempDir(), SidecarStateDir: t.TempDir(),
+		t: t, ArchiveDir: t.TempDir(), SidecarStateDir: t.TempDir(),
 		InternalSecret: rand.Text(), SigningKey: rand.Text() + rand.Text(), User: "operator", JWTSecret: rand.Text(),
 	}
-	if h == nil {
-		h = demo.Sample(time.Now(), Must(demo.WriteArchives(s.ArchiveDir))(t))
+	o.Demo.InternalSecret, o.Demo.Username, o.Demo.JWTSecret = s.InternalSecret, s.User, s.JWTSecret
+	var err error
+	switch {
+	case o.History != nil:
+		s.System = demo.New(o.History, o.Demo)
+	case o.Worker != nil:
+		s.System = demo.New(new(demo.History), o.Demo)
+		s.Worker, err = demo.NewWorker(t.TempDir(), s.System, *o.Worker)
+	default:
+		s.Worker, s.System, err = demo.NewSampleWorker(t.TempDir(), time.Now(), o.Demo)
 	}
-	o.InternalSecret, o.Username, o.JWTSecret = s.InternalSecret, s.User, s.JWTSecret
-	s.System = demo.New(h, o)
-	archives := Must(sidecar.New(sidecar.Config{ArchiveDir: s.ArchiveDir, StateDir: s.SidecarStateDir, SigningKey: s.SigningKey}))(t)
+	if err != nil {
+		t.Fatal(err)
+	}
+	cfg := sidecar.Config{StateDir: s.SidecarStateDir, SigningKey: s.SigningKey}
+	if s.Worker != nil {
+		s.ArchiveDir, cfg.StoreRemote = s.Worker.StoreDir(), s.Worker.RemoteDir()
+	}
+	cfg.ArchiveDir = s.ArchiveDir
+	if o.Sidecar != nil {
+		o.Sidecar(&cfg)
+	}
+	archives := Must(sidecar.New(cfg))(t)
 	t.Cleanup(func() { archives.Close() })
 	s.Backend, s.Observatory, s.Sidecar = serve(t, s.System.Backend()), serve(t, s.System.Observatory()), serve(t, archives)
 	return s
+}
+
+// Steps has the worker take steps, such as "create acme/api" and "run": see [demo.Worker.Do].
+func (s *Services) Steps(steps ...string) {
+	s.t.Helper()
+	for _, step := range steps {
+		if err := s.Worker.Do(strings.Fields(step)...); err != nil {
+			s.t.Fatalf("%s: %v", step, err)
+		}
+	}
 }
 
 // Env returns the settings that point a gateway process at the services.

@@ -11,9 +11,6 @@ import (
 	"github-backup-mcp/openapi"
 )
 
-// archiveTimeout leaves room for the three minutes that the sidecar gives git.
-const archiveTimeout = 4 * time.Minute
-
 // archiveOutput begins the result of each archive tool.
 type archiveOutput struct {
 	Repository string `json:"repository"`
@@ -41,7 +38,7 @@ func (s *set) locate(ctx context.Context, name tool.ArchiveName) (*located, []st
 
 	// A legacy file's name has no owner. A bare name stands for any owner, so
 	// it is the answer unless the whole history, freshly read, says whose the file is.
-	stem := stemOf(file.Name)
+	stem := history.Stem(file.Name)
 	var owners []string
 	if at.past.View != nil {
 		owners = history.Names(at.past.StoredAs(stem))
@@ -52,20 +49,13 @@ func (s *set) locate(ctx context.Context, name tool.ArchiveName) (*located, []st
 	return at, owners, nil
 }
 
-func stemOf(file string) string {
-	if stem, ok := strings.CutSuffix(file, ".bundle"); ok {
-		return stem
-	}
-	return strings.TrimSuffix(file, ".tar.gz")
-}
-
 // maxRepoPages bounds a read of the Backend's list of repositories.
 const maxRepoPages = 10
 
 // repositoriesIn returns the listed repositories that would be stored as file.
 // It costs far less than the history, but may miss some, so policy cannot use it.
 func (s *set) repositoriesIn(ctx context.Context, file string) (names []string, err error) {
-	stem := stemOf(file)
+	stem := history.Stem(file)
 	for number, last := 1, 1; number <= min(last, maxRepoPages); number++ {
 		page, err := s.Backend.Repos(ctx, number)
 		if err != nil {

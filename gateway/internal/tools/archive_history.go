@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/prose"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/upstream"
 )
@@ -22,10 +23,10 @@ type recalled struct {
 
 // recall reads the history for a call that is about something else, and so has no say in its as_of.
 func (s *set) recall(ctx context.Context) recalled {
-	aside := upstream.CallOf(ctx).Aside()
+	aside := upstream.CallOf(ctx).Fork()
 	ctx, cancel := context.WithTimeout(upstream.WithCall(ctx, aside), recallTimeout)
 	defer cancel()
-	view, err := s.history.Read(ctx, nil)
+	view, err := s.evidence.Index.Read(ctx, nil)
 	if err != nil {
 		return recalled{doubt: tool.Explain(err).Message}
 	}
@@ -43,13 +44,13 @@ func (at *located) compareWithHistory(c *tool.Call) {
 	if at.past.View == nil {
 		return
 	}
-	stem := stemOf(at.Name)
+	stem := history.Stem(at.Name)
 	owners := at.past.StoredAs(stem)
 	// The worker keeps a name's letter case, so Docs and docs have a file each.
 	if exact := slices.DeleteFunc(slices.Clone(owners), func(r *history.Repo) bool { return !strings.HasSuffix(r.Name, "/"+stem) }); len(exact) > 0 {
 		owners = exact
 	}
-	holder := history.Holder(owners)
+	holder := history.LastStored(owners)
 	if holder == nil {
 		if at.past.doubt == "" {
 			c.Warn("no run records a successful backup that %s could be from", at.Name)
@@ -58,7 +59,7 @@ func (at *located) compareWithHistory(c *tool.Call) {
 	}
 	last := holder.LastSuccess
 	if len(owners) > 1 {
-		c.Warn("%s share the file %s, so it holds only the one that was backed up last: %s, in run %d", history.Some(history.Names(owners)), at.Name, holder.Name, last.RunID)
+		c.Warn("%s share the file %s, so it holds only the one that was backed up last: %s, in run %d", prose.Some(history.Names(owners)), at.Name, holder.Name, last.RunID)
 	}
 	switch {
 	case !last.Recorded:

@@ -87,7 +87,7 @@ func TestExtractRedactsTheWholeFileBeforePaging(t *testing.T) {
 func TestWhatHasNoContent(t *testing.T) {
 	r := rig.New(t, rig.Options{})
 	for path, want := range map[string][]string{"assets/logo.bin": {"binary", "true"}, "docs/index.md": {"type", "symlink"}, "src": {"type", "directory"}} {
-		r.Call("extract_backup_file", rig.With(`{"repo_name":"acme/billing-service"}`, "file_path", path)).Want(want...).Lacks(`"content"`)
+		r.Call("extract_backup_file", rig.With(`{"repo_name":"acme/api-gateway"}`, "file_path", path)).Want(want...).Lacks(`"content"`)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 func TestOneBrokenRunDoesNotOpenTheBreaker(t *testing.T) {
 	// The cache answers the audits' other reads, so no success resets the breaker's count.
-	r := rig.New(t, rig.Options{Upstream: func(c *upstream.Config) { c.CacheTTL, c.MaxStale = time.Hour, time.Hour }})
+	r := rig.New(t, rig.Options{History: rig.Dataset(t), Upstream: func(c *upstream.Config) { c.CacheTTL, c.MaxStale = time.Hour, time.Hour }})
 
 	// Break the first run that the audit asks for.
 	var brokenPath atomic.Value

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/prose"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
@@ -55,7 +56,7 @@ func (s *set) diagnoseBackupFailure() *tool.Tool {
 
 func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*diagnoseOutput, error) {
 	id := cmp.Or(in.RunID, in.Cursor.From.RunID)
-	view, err := s.history.Read(ctx, func(v *history.View) []history.Attempt { return failuresAndSuccesses(v, cmp.Or(id, newestFailed(v))) })
+	view, err := s.evidence.Index.Read(ctx, func(v *history.View) []history.Attempt { return failuresAndSuccesses(v, cmp.Or(id, newestFailed(v))) })
 	switch {
 	case err == nil:
 		warnOfGaps(c, view, view.Gaps...)
@@ -109,7 +110,7 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 	slices.SortFunc(failures, func(a, b failure) int { return strings.Compare(key(&a), key(&b)) })
 	out.RecommendedActions = d.actions(failures, lines[""])
 	if len(d.uncommitted) > 0 {
-		warnOfGaps(c, view, "last_successful_commit could not be read for "+history.Some(d.uncommitted))
+		warnOfGaps(c, view, "last_successful_commit could not be read for "+prose.Some(d.uncommitted))
 	}
 	rest := tool.ItemsAfter(in.Cursor.From.After, failures, key)
 	in.Cursor.SetPaging(c, len(rest), func(n int) *diagnosePosition {

@@ -8,6 +8,7 @@ import (
 
 	"github-backup-mcp/gateway/internal/cause"
 	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/prose"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
@@ -124,7 +125,7 @@ func (d *diagnosis) explain(a *history.Attempt, lines []string) failure {
 // place adds what came before and after the failure.
 func (d *diagnosis) place(f *failure, repo *history.Repo) {
 	before := repo.Before(d.run.ID)
-	f.FailureStreak = history.Streak(before) + 1
+	f.FailureStreak = history.Streak(before, history.Failed) + 1
 	if s := history.FirstSuccess(before); s != nil {
 		if f.LastSuccessfulCommit = s.Commit; !s.Recorded {
 			d.uncommitted = append(d.uncommitted, repo.Name)
@@ -219,7 +220,7 @@ func (d *diagnosis) actions(failures []failure, runLines []string) []string {
 		if p.open == 0 {
 			advice = "A later run succeeded, so act only if it recurs. " + advice
 		}
-		actions = append(actions, fmt.Sprintf("%s, %s (%s): %s", label, history.Count(len(p.repos), "repository"), history.Some(p.repos), advice))
+		actions = append(actions, fmt.Sprintf("%s, %s (%s): %s", label, prose.Count(len(p.repos), "repository"), prose.Some(p.repos), advice))
 	}
 	if upstream.Interrupted(d.run) || d.run.Status == upstream.Failed && d.failed == 0 {
 		action := "The worker stopped before the end of the run. Look on its host for why (memory, disk, a restart), and see that a later run has finished."

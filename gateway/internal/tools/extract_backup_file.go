@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/upstream/errcode"
 )
@@ -34,7 +35,7 @@ func (s *set) extractBackupFile() *tool.Tool {
 			Description: "The text of one file (up to 10 MiB) in a repository's archive, with secrets replaced by markers. A long file comes in pages. A binary file, link or directory has no content.",
 			Effect:      tool.Discloses,
 			Untrusted:   true,
-			Timeout:     archiveTimeout,
+			Timeout:     history.ArchiveTimeout,
 		},
 		Resolve: func(ctx context.Context, _ *tool.Call, in *extractInput) (*located, []string, error) {
 			return s.locate(ctx, in.RepoName)

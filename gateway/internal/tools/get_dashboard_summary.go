@@ -59,8 +59,9 @@ func (s *set) summary(ctx context.Context, c *tool.Call, _ *struct{}) (*summaryO
 	case snapshot != nil:
 		inUTC := *snapshot
 		inUTC.CapturedAt, inUTC.HeadCommitAt = snapshot.CapturedAt.UTC(), utc(snapshot.HeadCommitAt)
-		out.LatestAnalytics, out.TotalSizeBytes = &inUTC, &inUTC.TotalArchiveSizeBytes
-		out.LargestRepository, out.LargestArchiveSize = s.ownerOf(ctx, c, snapshot.LargestArchivePath), snapshot.LargestArchiveSizeBytes
+		out.LatestAnalytics = &inUTC
+		stored := s.storedSizes(ctx, c, snapshot)
+		out.TotalSizeBytes, out.LargestRepository, out.LargestArchiveSize = &stored.total, s.ownerOf(ctx, c, stored.largestFile), stored.largest
 	case stats.TotalRuns > 0:
 		c.Incomplete("the Backend has no snapshot of the store, so the stored size and the largest repository are unknown")
 	default:
@@ -76,6 +77,44 @@ func (s *set) summary(ctx context.Context, c *tool.Call, _ *struct{}) (*summaryO
 		}
 	}
 	return out, nil
+}
+
+type storedSizes struct {
+	total, largest int64
+	largestFile    string
+}
+
+// maxCommittedBytes is the size of the largest archive that the worker commits.
+const maxCommittedBytes = 95 << 20
+
+// storedSizes measures the store's HEAD if it can be seen. The snapshot measures
+// the folder, which also holds the archives that were too large to store.
+func (s *set) storedSizes(ctx context.Context, c *tool.Call, snapshot *openapi.Snapshot) storedSizes {
+	store, err := s.evidence.ReadStore(ctx)
+	if err != nil || !store.IsGit {
+		if snapshot.LargestArchiveSizeBytes > maxCommittedBytes {
+			c.Incomplete("total_size_bytes is too high: it counts %s and any other archive over 95 MiB, which the worker does not store, and the store could not be seen", snapshot.LargestArchivePath)
+		}
+		return storedSizes{snapshot.TotalArchiveSizeBytes, snapshot.LargestArchiveSizeBytes, snapshot.LargestArchivePath}
+	}
+	atHead := map[string]int64{}
+	for _, change := range store.Changes {
+		atHead[change.Name] = change.SizeBytes
+	}
+	var sizes storedSizes
+	for _, f := range store.Files {
+		if f.Blob == "" {
+			continue
+		}
+		sizes.total += atHead[f.Name]
+		if atHead[f.Name] > sizes.largest {
+			sizes.largest, sizes.largestFile = atHead[f.Name], f.Name
+		}
+	}
+	if sizes.total != snapshot.TotalArchiveSizeBytes {
+		c.Warn("total_size_bytes is what the store has committed. latest_analytics differs, since it measures the folder, with any archive that was not stored")
+	}
+	return sizes
 }
 
 // ownerOf returns the repository that an archive file holds, else the file's name.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/prose"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/errcode"
@@ -66,7 +67,7 @@ func (s *set) repositoryHistory(ctx context.Context, c *tool.Call, in *historyIn
 		rest := repos[0].Before(after)
 		return rest[:min(limit, len(rest))]
 	}
-	view, err := s.history.Read(ctx, page)
+	view, err := s.evidence.Index.Read(ctx, page)
 	if err != nil {
 		return nil, err
 	}
@@ -85,10 +86,10 @@ func (s *set) repositoryHistory(ctx context.Context, c *tool.Call, in *historyIn
 		return attempt{a.RunID, a.At, a.Status, a.Error, a.Commit, sizeOf(a)}
 	})
 	if len(bare) > 0 {
-		warnOfGaps(c, view, "some attempts are known only from the log, and lack their commit and size: runs "+history.Some(bare))
+		warnOfGaps(c, view, "some attempts are known only from the log, and lack their commit and size: runs "+prose.Some(bare))
 	}
 	out := &historyOutput{
-		Repository: repo.Name, FailureStreak: history.Streak(repo.Attempts), TotalAttempts: len(repo.Attempts),
+		Repository: repo.Name, FailureStreak: history.Streak(repo.Attempts, history.Failed), TotalAttempts: len(repo.Attempts),
 		Fixes: fixesFor(c, repo, s.fixesIfAny(ctx, c)),
 	}
 	left := len(repo.Before(after))
@@ -115,7 +116,7 @@ func matching(view *history.View, name tool.Repo) []*history.Repo {
 func only(c *tool.Call, view *history.View, name tool.Repo) (*history.Repo, error) {
 	switch repos := matching(view, name); {
 	case len(repos) > 1:
-		return nil, tool.Invalid(tool.FieldError{Field: "repo_name", Message: "needs its owner, since it could be " + history.Some(history.Names(repos))})
+		return nil, tool.Invalid(tool.FieldError{Field: "repo_name", Message: "needs its owner, since it could be " + prose.Some(history.Names(repos))})
 	case len(repos) == 1:
 		if name.Bare() {
 			c.Assume("repo_name has no owner, and the only repository of that name is %s", repos[0].Name)
@@ -127,7 +128,7 @@ func only(c *tool.Call, view *history.View, name tool.Repo) (*history.Repo, erro
 	}
 	hint := "list_tracked_repositories shows the names"
 	if others := view.Named(string(name[strings.IndexByte(string(name), '/')+1:])); len(others) > 0 {
-		hint = "under other owners there is " + history.Some(history.Names(others))
+		hint = "under other owners there is " + prose.Some(history.Names(others))
 	}
 	return nil, tool.Errorf(errcode.NotFound, "no run has tried to back up %s; %s", name, hint)
 }

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github-backup-mcp/gateway/internal/coverage"
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
@@ -181,7 +182,8 @@ func workerOf(runs []openapi.Run, now time.Time) (_ workerHealth, trouble string
 	}
 	// The audit's own checks, so that the two never disagree.
 	states := map[string]string{"no_recent_run": "overdue", "run_interrupted": "interrupted", "run_stuck": "stuck"}
-	for _, f := range history.AuditRuns(runs, now) {
+	view := &history.View{Runs: each(runs, func(r *openapi.Run) history.Run { return history.Run{Run: r} })}
+	for _, f := range coverage.JudgeRuns(view, now, coverage.UsualMaxAge(view)) {
 		if f.RunID == last.ID || f.Kind == "no_recent_run" {
 			worker.Status = states[f.Kind]
 			return worker, f.Evidence + " " + f.NextStep

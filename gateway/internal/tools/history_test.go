@@ -1,6 +1,8 @@
 package tools_test
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -11,7 +13,7 @@ import (
 	"time"
 
 	"github-backup-mcp/gateway"
-	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/coverage"
 	"github-backup-mcp/gateway/internal/rig"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
@@ -29,7 +31,7 @@ func noSidecar(c *upstream.Config) { c.SidecarURL = "" }
 
 // findingsOf returns an audit's findings, each as "kind repository run".
 func findingsOf(doc rig.Doc) string {
-	var audit struct{ Findings []history.Finding }
+	var audit struct{ Findings []coverage.Finding }
 	doc.Into(&audit)
 	var found []string
 	for _, f := range audit.Findings {
@@ -46,6 +48,7 @@ name_collision acme/docs 0
 name_collision globex/docs 0
 never_backed_up globex/retired-portal 53
 oversized_skipped acme/video-assets 25
+repo_count_dropped 54
 run_interrupted 33
 run_interrupted 47
 shrunk acme/design-assets 31`
@@ -90,7 +93,7 @@ func TestAuditOfTheDataset(t *testing.T) {
 				edit(h)
 				r := rig.New(t, rig.Options{History: h, Demo: demo.Options{June: june, Zone: time.FixedZone("IST", 19800)}, Upstream: noSidecar})
 				doc := untilComplete(t, r, auditTool, "").
-					Want("verdict", "at_risk", "repositories_checked", "40", "checks_skipped.#", "1", "findings.9.severity", "low").
+					Want("verdict", "at_risk", "repositories_checked", "40", "checks_skipped.#", "1", "findings.10.severity", "low").
 					Says("checks_skipped.0", "archive_missing", "SIDECAR_URL").Says("findings.*.evidence", "82.4 MB", "9.2 MB").Lacks("+05:30")
 				if got := findingsOf(doc); got != datasetFindings {
 					t.Errorf("findings:\n%s\nwant:\n%s", got, datasetFindings)
@@ -272,7 +275,7 @@ func TestStaleHistoryIsNeverOK(t *testing.T) {
 
 func TestHistoryOfAnEmptySystem(t *testing.T) {
 	r := rig.New(t, rig.Options{History: new(demo.History)})
-	r.Call(auditTool, "").Want("verdict", "at_risk", "findings.*.kind", "no_recent_run", "checks_skipped", "[]")
+	r.Call(auditTool, "").Want("verdict", "at_risk", "findings.*.kind", "no_recent_run", "checked", `["runs","files"]`)
 	r.Call(reposTool, "").Want("repositories", "[]", "complete", "true")
 	r.Call(diagnoseTool, "").Want("run_id", "null", "failures", "[]", "recent_fixes", "[]", "recommended_actions", "[]")
 	r.Call(historyTool, `{"repo_name":"o/a"}`).Fails("not_found")
@@ -288,12 +291,15 @@ func TestAuditOfArchives(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	r.Call(auditTool, "").Want("findings.0.kind", "archive_missing", "findings.0.repository", "globex/firmware").Absent("archives")
+	r.Call(auditTool, "").Absent("archives")
+	r.Sidecar.Requests()
+	r.Call(auditTool, "")
 	if got := r.Sidecar.Requests(); len(got) != 1 {
-		t.Errorf("the sidecar got %q, want one request", got)
+		t.Errorf("the sidecar got %q for a second audit, want one request", got)
 	}
-	if got := follow(r, auditTool, "", "findings.*.kind"); !slices.Contains(got, "archive_size_mismatch") {
-		t.Errorf("findings %q lack archive_size_mismatch", got)
+	evidence := fmt.Sprint(follow(r, auditTool, "", "findings.*.evidence"))
+	if !strings.Contains(evidence, "firmware.tar.gz is not in") || !strings.Contains(evidence, "web-frontend.tar.gz has 200 bytes") {
+		t.Errorf("the findings lack one of the two files: %s", evidence)
 	}
 
 	r.Sidecar.Inject(func(w http.ResponseWriter, req *http.Request, service http.Handler) {
@@ -307,11 +313,37 @@ func TestAuditOfArchives(t *testing.T) {
 	r.Call(auditTool, verify).Want("findings.0.kind", "archive_corrupt", "findings.0.repository", "acme/web-frontend", "complete", "false").Says("checks_skipped", "api-gateway.tar.gz")
 	r.Sidecar.Requests()
 	outcomes := follow(r, auditTool, verify, "archives.*.outcome")
-	if len(outcomes) != 14 || outcomes[2] != "NOT_CHECKED" || outcomes[13] != "CORRUPT" || strings.Count(fmt.Sprint(outcomes), "VALID_") != 12 {
-		t.Errorf("outcomes %q, want 12 valid, api-gateway not checked and web-frontend corrupt", outcomes)
+	if len(outcomes) != 12 || outcomes[2] != "NOT_CHECKED" || outcomes[11] != "CORRUPT" || strings.Count(fmt.Sprint(outcomes), "VALID_") != 10 {
+		t.Errorf("outcomes %q, want 10 valid, api-gateway not checked and web-frontend corrupt", outcomes)
 	}
-	if n := strings.Count(fmt.Sprint(r.Sidecar.Requests()), "/verify"); n != 14 {
-		t.Errorf("all pages together verified %d times, want once for each of 14 archives", n)
+	if n := strings.Count(fmt.Sprint(r.Sidecar.Requests()), "/verify"); n != 12 {
+		t.Errorf("all pages together verified %d times, want once for each of 12 archives", n)
+	}
+}
+
+func TestACancelledAuditLeavesOthersPagesAlone(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Options{Gateway: func(c *gateway.Config) { c.MaxResultBytes = 2500 }})
+	r.Steps("truncate_file web-frontend.tar.gz")
+	const verify = `{"verify_archives":true}`
+	cursor := r.Call(auditTool, verify).Get("next_cursor")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	r.Sidecar.Inject(func(w http.ResponseWriter, req *http.Request, service http.Handler) {
+		if strings.HasSuffix(req.URL.Path, "/verify") {
+			cancel()
+		}
+		service.ServeHTTP(w, req)
+	})
+	r.Gateway.Call(ctx, rig.Agent, auditTool, json.RawMessage(verify))
+
+	var outcomes []string
+	for cursor != "" {
+		page := r.Call(auditTool, rig.With(verify, "cursor", cursor))
+		outcomes, cursor = append(outcomes, page.All("archives.*.outcome")...), page.Get("next_cursor")
+	}
+	if !slices.Contains(outcomes, "CORRUPT") || slices.Contains(outcomes, "NOT_CHECKED") {
+		t.Errorf("the later pages have %q, want CORRUPT and no NOT_CHECKED", outcomes)
 	}
 }
 
@@ -319,7 +351,7 @@ func TestVerifyingReportsProgress(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.Options{})
 	answer := r.Client(r.Token).Post(rig.Message(1, "tools/call", `{"name":"`+auditTool+`","arguments":{"verify_archives":true},"_meta":{"progressToken":"p"}}`))
-	for _, want := range []string{"notifications/progress", "verifying Design-System.tar.gz", `"total":15`, "VALID_UNCOMPROMISED"} {
+	for _, want := range []string{"notifications/progress", "verifying Design-System.tar.gz", `"total":13`, "VALID_UNCOMPROMISED"} {
 		if !strings.Contains(string(answer.Body), want) {
 			t.Errorf("%q is not in %.600s", want, answer.Body)
 		}

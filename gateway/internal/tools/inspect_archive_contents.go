@@ -3,6 +3,7 @@ package tools
 import (
 	"context"
 
+	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/errcode"
@@ -39,7 +40,7 @@ func (s *set) inspectArchiveContents() *tool.Tool {
 			Title:       "List an archive's files",
 			Description: "Lists what a repository's archive holds, with paths from the repository's root. Use it to find a path for extract_backup_file. total_files counts the entries under the prefix.",
 			Untrusted:   true,
-			Timeout:     archiveTimeout,
+			Timeout:     history.ArchiveTimeout,
 		},
 		Resolve: func(ctx context.Context, _ *tool.Call, in *inspectInput) (*located, []string, error) {
 			return s.locate(ctx, in.RepoName)

@@ -6,7 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"github-backup-mcp/gateway/internal/coverage"
 	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/prose"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 )
@@ -26,14 +28,15 @@ type repositoriesOutput struct {
 type repository struct {
 	FullName         string    `json:"full_name"`
 	URL              string    `json:"url,omitempty"`
+	Tracked          bool      `json:"tracked"`
 	LastStatus       string    `json:"last_status"`
 	LastBackedUp     time.Time `json:"last_backed_up,omitzero"`
 	LastCommitHash   string    `json:"last_commit_hash,omitempty"`
 	ArchiveSizeBytes *int64    `json:"archive_size_bytes,omitempty"`
 }
 
-func repositoryOf(r *history.Repo) repository {
-	out := repository{FullName: r.Name, LastStatus: history.Unknown}
+func repositoryOf(r *history.Repo, listing *coverage.Listing) repository {
+	out := repository{FullName: r.Name, Tracked: listing.Departure(r) == nil, LastStatus: unknown}
 	if openapi.CheckRepo(r.Name) == nil && strings.Contains(r.Name, "/") {
 		out.URL = "https://github.com/" + r.Name
 	}
@@ -51,7 +54,7 @@ func (s *set) listTrackedRepositories() *tool.Tool {
 		Info: tool.Info{
 			Name:        "list_tracked_repositories",
 			Title:       "List repositories",
-			Description: "Every repository by name, with the status of its newest attempt (completed, failed, oversized) and its newest successful backup. An old backup is normal: unchanged repositories are skipped.",
+			Description: "Every repository by name, with the status of its newest attempt (completed, failed, oversized) and its newest successful backup. An old backup is normal: unchanged repositories are skipped. tracked is false for one that the worker no longer lists.",
 			Untrusted:   true,
 		},
 		Run: s.repositories,
@@ -78,20 +81,26 @@ func (s *set) repositories(ctx context.Context, c *tool.Call, in *repositoriesIn
 		}
 		return attempts
 	}
-	view, err := s.history.Read(ctx, bare)
+	evidence, err := s.evidence.Collect(ctx, bare)
 	if err != nil {
 		return nil, err
+	}
+	view, listing := evidence.View, coverage.ListingOf(evidence)
+	if evidence.StoreErr != nil && !evidence.NoSidecar {
+		c.Incomplete("the store could not be read, so a repository that has left may show as tracked: %s", tool.Explain(evidence.StoreErr).Message)
+	} else if doubt := listing.Doubt(); doubt != "" {
+		c.Warn("%s", doubt)
 	}
 	warnOfGaps(c, view, view.Gaps...)
 	if unnamed := view.Unnamed(); unnamed != "" {
 		c.Warn("%s", unnamed)
 	}
 	if names := each(bare(view), func(a *history.Attempt) string { return a.Repo }); len(names) > 0 {
-		warnOfGaps(c, view, "the commit and size of the newest backup could not be read for "+history.Some(names))
+		warnOfGaps(c, view, "the commit and size of the newest backup could not be read for "+prose.Some(names))
 	}
 
 	repos, more := page(view)
-	rows := each(repos, func(r **history.Repo) repository { return repositoryOf(*r) })
+	rows := each(repos, func(r **history.Repo) repository { return repositoryOf(*r, listing) })
 	out := &repositoriesOutput{Total: len(view.Repos)}
 	in.Cursor.SetPaging(c, len(rows), func(n int) *tool.After {
 		if out.Repositories = rows[:n]; n == len(rows) && !more {

@@ -129,7 +129,7 @@ func TestSmallResultsStillHoldEverything(t *testing.T) {
 func TestResultsCutShortByTheBackend(t *testing.T) {
 	r := rig.New(t, rig.Options{})
 	r.Update(func(h *demo.History) { h.Results[len(h.Results)-2].CommitHash = demo.NullHash })
-	r.Call("get_backup_run_details", `{"run_id":45}`).Want("complete", "false").Says("warnings", "only 2 of run 45's 4 results")
+	r.Call("get_backup_run_details", `{"run_id":45}`).Want("complete", "false").Says("warnings", "only 7 of run 45's 9 results")
 }
 
 func TestMissingRunIsNotFound(t *testing.T) {
@@ -223,9 +223,9 @@ func TestHealthJudgesTheWorkerAsTheAuditDoes(t *testing.T) {
 		}
 		return h
 	}
-	targeted := func(h *demo.History) *demo.History {
+	burst := func(h *demo.History) *demo.History {
 		for range 10 {
-			h.AddRun(ago(3), 1)
+			h.AddRun(ago(3), 5)
 		}
 		return h
 	}
@@ -236,10 +236,10 @@ func TestHealthJudgesTheWorkerAsTheAuditDoes(t *testing.T) {
 		history        *demo.History
 		status, worker string
 	}{
-		"a weekend":                      {weekdays(70), "HEALTHY", "idle"},
-		"a burst of targeted runs":       {targeted(weekdays(20)), "HEALTHY", "idle"},
-		"targeted runs, but no schedule": {targeted(weekdays(200)), "DEGRADED", "overdue"},
-		"a run without end":              {stuck, "DEGRADED", "stuck"},
+		"a weekend":         {weekdays(70), "HEALTHY", "idle"},
+		"a burst of runs":   {burst(weekdays(20)), "HEALTHY", "idle"},
+		"no run for a week": {weekdays(200), "DEGRADED", "overdue"},
+		"a run without end": {stuck, "DEGRADED", "stuck"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			rig.New(t, rig.Options{History: c.history}).Call("get_system_health", "").Want("status", c.status, "worker.status", c.worker)

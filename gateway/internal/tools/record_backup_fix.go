@@ -60,7 +60,7 @@ func (s *set) previewFix(ctx context.Context, _ *tool.Call, in *fixInput) (strin
 }
 
 func (s *set) recordFix(ctx context.Context, _ *tool.Call, in *fixInput) (*fixOutput, error) {
-	if err := s.checkFix(upstream.WithCall(ctx, upstream.CallOf(ctx).Aside()), in); err != nil {
+	if err := s.checkFix(upstream.WithCall(ctx, upstream.CallOf(ctx).Fork()), in); err != nil {
 		return nil, err
 	}
 	f := openapi.FixRequest{Title: string(in.Title), Description: in.Description, Author: string(in.Author), CommitHash: string(in.CommitHash), AffectedRuns: []int64{}}

@@ -13,16 +13,15 @@ import (
 // set is what the tools work with.
 type set struct {
 	*upstream.Clients
-	state   *state.State
-	secrets *redact.Redactor
-	history *history.Index
-	texts   textCache
-	checks  checkCache
+	state    *state.State
+	secrets  *redact.Redactor
+	evidence *history.Collector
+	texts    textCache
 }
 
 // All returns every tool. None does anything until it is called.
 func All(clients *upstream.Clients, store *state.State, secrets *redact.Redactor) []*tool.Tool {
-	s := &set{Clients: clients, state: store, secrets: secrets, history: history.New(clients.Backend, secrets)}
+	s := &set{Clients: clients, state: store, secrets: secrets, evidence: history.NewCollector(clients, secrets)}
 	return []*tool.Tool{
 		s.getSystemHealth(),
 		s.getDashboardSummary(),

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/errcode"
@@ -34,7 +35,7 @@ func (s *set) verifyArchiveIntegrity() *tool.Tool {
 			Title:       "Verify an archive",
 			Description: "Reads a repository's whole archive and checks its structure and, if one was recorded, its checksum. Use it before trusting a backup. Damage is the error integrity_failed. refs and pack_verified apply to bundles only.",
 			Untrusted:   true,
-			Timeout:     archiveTimeout,
+			Timeout:     history.ArchiveTimeout,
 		},
 		Resolve: func(ctx context.Context, _ *tool.Call, in *verifyInput) (*located, []string, error) {
 			return s.locate(ctx, in.RepoName)
@@ -56,6 +57,7 @@ func (s *set) verify(ctx context.Context, c *tool.Call, _ *verifyInput, at *loca
 		PackVerified: v.PackVerified, TotalRefs: v.TotalRefs, Refs: v.Refs[:min(len(v.Refs), shownRefs)],
 	}
 	switch {
+	case v.ExpectedSHA256 == "" && v.Committed:
 	case v.ExpectedSHA256 == "":
 		out.IntegrityStatus = "VALID_NO_CHECKSUM"
 		c.Warn("no checksum was recorded, so the archive is readable but a replaced one would go unnoticed")

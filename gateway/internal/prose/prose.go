@@ -1,4 +1,5 @@
-package history
+// Package prose writes numbers, lists and times as they appear in sentences.
+package prose
 
 import (
 	"fmt"
@@ -13,13 +14,13 @@ func plural(n int, noun string) string {
 	if n == 1 {
 		return noun
 	}
-	if stem, ok := strings.CutSuffix(noun, "y"); ok {
-		return stem + "ies"
+	if stem, ok := strings.CutSuffix(noun, "ry"); ok {
+		return stem + "ries"
 	}
 	return noun + "s"
 }
 
-// Some names the first few of items, and counts the rest.
+// Some names the first few items, and counts the rest.
 func Some[T any](items []T) string {
 	const shown = 5
 	names := make([]string, min(len(items), shown))
@@ -32,13 +33,14 @@ func Some[T any](items []T) string {
 	return strings.Join(names, ", ")
 }
 
-func list[T any](noun string, items []T) string { return plural(len(items), noun) + " " + Some(items) }
+// List returns "run 7" or "runs 7, 9".
+func List[T any](noun string, items []T) string { return plural(len(items), noun) + " " + Some(items) }
 
-func when(t time.Time) string { return t.UTC().Format(time.RFC3339) }
+// Time returns t in UTC, to the second.
+func Time(t time.Time) string { return t.UTC().Format(time.RFC3339) }
 
-func (a *Attempt) where() string { return fmt.Sprintf("run %d (%s)", a.RunID, when(a.At)) }
-
-func bytesText(n int64) string {
+// Bytes returns a size such as "1.5 MB".
+func Bytes(n int64) string {
 	switch {
 	case n >= 1e9:
 		return fmt.Sprintf("%.1f GB", float64(n)/1e9)
@@ -50,7 +52,9 @@ func bytesText(n int64) string {
 	return Count(int(n), "byte")
 }
 
-func spanText(d time.Duration) string {
+// Duration returns d in whole days, hours or minutes.
+func Duration(d time.Duration) string {
+	const day = 24 * time.Hour
 	switch {
 	case d >= 3*day:
 		return Count(int(d/day), "day")

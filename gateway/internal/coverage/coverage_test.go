@@ -1,12 +1,14 @@
-package history
+package coverage
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/demo"
 )
@@ -15,8 +17,9 @@ var now = time.Date(2026, 6, 30, 12, 0, 0, 0, time.UTC)
 
 // story writes daily runs, the last an hour ago, from a line for each
 // repository. After its name, each character is a run: a digit is a success of
-// that many megabytes, F a failed clone, P a failed push of 9 MB, O an
-// oversized archive, "." unchanged, and "-" not on GitHub.
+// that many megabytes, S one of 1 MB with a commit that all S share, E one of an
+// empty repository, F a failed clone, P a failed push of 9 MB, O an oversized
+// archive, "." unchanged, and "-" not listed.
 func story(lines ...string) *demo.History {
 	h := new(demo.History)
 	_, first, _ := strings.Cut(lines[0], " ")
@@ -35,7 +38,11 @@ func story(lines ...string) *demo.History {
 			case 'F':
 				a.Error = "Clone x: exit status 128"
 			case 'P':
-				a.Error, a.Size = "push failed: Push (x): exit status 1", 9e6
+				a.Error, a.Size, a.Commit = "push failed: Push (x): exit status 1", 9e6, "newer"
+			case 'S':
+				a.Size, a.Commit = 1e6, "shared"
+			case 'E':
+				a.Size, a.Commit = 1e6, "none"
 			case 'O':
 				a.Oversized = true
 			default:
@@ -45,25 +52,28 @@ func story(lines ...string) *demo.History {
 		}
 		h.AddRun(now.Add(-time.Hour-time.Duration(len(first)-1-i)*day), total, attempts...)
 	}
+	for i := range h.Results {
+		h.Results[i].CommitHash = strings.TrimPrefix(h.Results[i].CommitHash, "none")
+	}
 	return h
 }
 
-// viewOf returns the view that reading all of h would give.
-func viewOf(h *demo.History) *View {
-	l := newLedger(nil, maxBytes)
-	for i := range h.Logs {
-		l.addLine(&h.Logs[i])
+func viewOf(h *demo.History) *history.View { return history.ViewOf(h.Runs, h.Results, h.Logs) }
+
+// judge audits h beside a plain folder with files of these sizes in megabytes, or without a sidecar if files is nil.
+func judge(h *demo.History, files map[string]int64, at time.Time) Report {
+	e := &history.Evidence{View: viewOf(h), NoSidecar: true, StoreErr: errors.New("no sidecar")}
+	if files != nil {
+		e.Store, e.StoreErr, e.NoSidecar, e.WorkerPushes = &history.Store{Store: new(openapi.Store)}, nil, false, false
+		for name, size := range files {
+			e.Store.Files = append(e.Store.Files, openapi.StoreFile{Name: name, State: history.Untracked, Archive: &openapi.Archive{Name: name, SizeBytes: size * 1e6}})
+		}
 	}
-	for _, run := range h.Runs {
-		l.addRun(&run)
-		l.addDetails(run.ID, &openapi.RunDetail{Run: run, Results: slices.DeleteFunc(slices.Clone(h.Results), func(r openapi.Result) bool { return r.RunID != run.ID })})
-	}
-	l.setTotal(len(h.Runs))
-	return l.current()
+	e.Catalog = history.NewCatalog(e.View, e.Store)
+	return Judge(e, Options{Now: at, MaxAge: UsualMaxAge(e.View)})
 }
 
 func brief(findings []Finding) string {
-	slices.SortFunc(findings, func(a, b Finding) int { return strings.Compare(a.Key(), b.Key()) })
 	var lines []string
 	for _, f := range findings {
 		lines = append(lines, strings.Join(strings.Fields(fmt.Sprint(f.Severity, " ", f.Kind, " ", f.Repository, " ", f.RunID)), " "))
@@ -71,15 +81,7 @@ func brief(findings []Finding) string {
 	return strings.Join(lines, "; ")
 }
 
-func folder(megabytes map[string]int64) *Files {
-	var archives []openapi.Archive
-	for name, size := range megabytes {
-		archives = append(archives, openapi.Archive{Name: name, SizeBytes: size * 1e6})
-	}
-	return NewFiles(archives)
-}
-
-func TestFindings(t *testing.T) {
+func TestFindingsWithoutAGitStore(t *testing.T) {
 	days := func(n int, c string) string { return strings.Repeat(c, n) }
 	interrupt := func(id int) func(*demo.History) {
 		return func(h *demo.History) { h.Runs[id-1].ErrorMessage = "Marked completed after stale running state" }
@@ -101,11 +103,10 @@ func TestFindings(t *testing.T) {
 		{name: "failed once", story: []string{"o/a 44F"}, want: "high failing o/a 3"},
 		{name: "failing for long", story: []string{"o/a 4FPF"}, want: "critical failing o/a 4"},
 		{name: "never stored", story: []string{"o/a PF"}, want: "critical never_backed_up o/a 2"},
-		{name: "never stored, then gone", story: []string{"o/a FF-", "o/b 1.."}, want: "medium never_backed_up o/a 2"},
-		{name: "gone long ago", story: []string{"o/a 1F" + days(31, "-"), "o/b 1" + days(32, ".")}, want: "low failing o/a 2"},
-		{name: "not tried again, but still counted", story: []string{"o/a 1F" + days(31, ".")}, want: "high failing o/a 2"},
-		{name: "not tried again, and another left before", story: []string{"o/a 1.F" + days(31, "."), "o/b 1" + days(33, "-")}, want: "high failing o/a 3"},
-		{name: "more are not tried than have left", story: []string{"o/a 1F.", "o/b 1F-"}, want: "high failing o/a 2; high failing o/b 2"},
+		{name: "never stored, then gone", story: []string{"o/a FF-", "o/b 1.."}, want: "medium never_backed_up o/a 2; medium repo_count_dropped 3"},
+		{name: "never stored, and still counted", story: []string{"o/a F" + days(40, "."), "o/b 1" + days(40, ".")}, want: "critical never_backed_up o/a 1"},
+		{name: "unchanged after an outage", story: []string{"o/a 1F."}, want: "low archive_missing o/a 2"},
+		{name: "a newer commit that was not tried again", story: []string{"o/a 1P."}, want: "high failing o/a 2"},
 		{name: "oversized", story: []string{"o/a 9OOO"}, want: "high oversized_skipped o/a 2"},
 		{name: "oversized from the start", story: []string{"o/a OO"}, want: "critical never_backed_up o/a 2; high oversized_skipped o/a 1"},
 		{name: "no longer oversized", story: []string{"o/a 9OO8"}},
@@ -128,23 +129,14 @@ func TestFindings(t *testing.T) {
 		{name: "names in two cases", story: []string{"o/a 1", "p/A 1"}, files: files{"a.tar.gz": 1, "A.tar.gz": 1}},
 		{name: "one file for two cases", story: []string{"o/a 1.", "p/A 11"}, files: files{"a.tar.gz": 1}, want: "high name_collision o/a 0; medium name_collision p/A 0"},
 		{name: "a file with its owner", story: []string{"o/a 1", "p/a 2"}, files: files{"o__a.bundle": 1, "a.tar.gz": 2}},
-		{name: "a new owner", story: []string{"o/a 1-", "p/a -1"}, want: "low name_collision o/a 0; low name_collision p/a 0"},
-		{name: "a newcomer overwrites, and another left earlier", story: []string{"o/a 1..", "o/b 1--", "p/a --1"}, want: "high name_collision o/a 0; medium name_collision p/a 0"},
-		{name: "a newcomer overwrites, and another left later", story: []string{"o/a 1..", "o/b 1.-", "p/a -11"}, files: files{"a.tar.gz": 1},
-			want: "high name_collision o/a 0; medium name_collision p/a 0; low archive_missing o/b 1"},
-		{name: "mended by a rename", story: []string{"o/a 1.1", "p/a 1--", "p/b -1."}, files: files{"a.tar.gz": 1, "b.tar.gz": 1}, want: "low name_collision o/a 0; low name_collision p/a 0"},
-		{name: "renamed, but still in the file", story: []string{"o/a 1..", "p/a 11-", "p/b --1"}, files: files{"a.tar.gz": 1, "b.tar.gz": 1}, want: "high name_collision o/a 0; medium name_collision p/a 0"},
-
-		{name: "a new owner excuses no other file", story: []string{"o/a 1-", "p/a -1", "o/b 1."}, files: files{"a.tar.gz": 1},
-			want: "critical archive_missing o/b 1; low name_collision o/a 0; low name_collision p/a 0"},
-		{name: "backed up after another left", story: []string{"o/a 1-", "o/b 11"}, files: files{"a.tar.gz": 1}, want: "critical archive_missing o/b 2"},
-		{name: "one has left and one is lost", story: []string{"o/a 1-", "o/b 11"}, files: files{}, want: "critical archive_missing o/b 2; low archive_missing o/a 1"},
-		{name: "a newcomer in a targeted run is no departure", story: []string{"o/a 1-", "o/b 1-", "o/c 1-", "o/d -1"}, files: files{"b.tar.gz": 1, "c.tar.gz": 1, "d.tar.gz": 1},
-			want: "critical archive_missing o/a 1"},
+		{name: "a transfer", story: []string{"o/a S-", "p/a -S"}, want: "low removed_from_backup o/a 1"},
+		{name: "a fork", story: []string{"o/a S.", "p/a -S"}, want: "high name_collision o/a 0; medium name_collision p/a 0"},
+		{name: "a namesake comes as another leaves", story: []string{"o/a 1.", "o/b 1-", "p/a -1"}, want: "high name_collision o/a 0; medium name_collision p/a 0; medium repo_count_dropped 2"},
+		{name: "a transfer excuses no other file", story: []string{"o/a S-", "p/a -S", "o/b 1."}, files: files{"a.tar.gz": 1}, want: "critical archive_missing o/b 1; low removed_from_backup o/a 1"},
+		{name: "a deleted empty one excuses no file", story: []string{"o/a 1..", "o/e EE-"}, files: files{"e.tar.gz": 1}, want: "critical archive_missing o/a 1; medium repo_count_dropped 3"},
+		{name: "one has left and one is lost", story: []string{"o/a 1-", "o/b 11"}, files: files{}, want: "critical archive_missing o/b 2; high archive_missing o/a 1; medium repo_count_dropped 2"},
 		{name: "missing", story: []string{"o/a 1", "o/b 1"}, files: files{"b.tar.gz": 1}, want: "critical archive_missing o/a 1"},
 		{name: "missing after a failed clone", story: []string{"o/a 1F"}, files: files{}, want: "high archive_missing o/a 1; high failing o/a 2"},
-		{name: "removed with its repository", story: []string{"o/a 1-", "o/b 1."}, files: files{"b.tar.gz": 1}, want: "low archive_missing o/a 1"},
-		{name: "more are missing than have left", story: []string{"o/a 1-", "o/b 1."}, files: files{}, want: "critical archive_missing o/a 1; critical archive_missing o/b 1"},
 		{name: "missing during a run", story: []string{"o/a 1"}, edit: running(time.Minute), files: files{}, want: "medium archive_missing o/a 1"},
 		{name: "the largest size is not the newest", story: []string{"o/a 43"}, files: files{"a.tar.gz": 4}, want: "high archive_size_mismatch o/a 2"},
 		{name: "left by a failed push", story: []string{"o/a 5P"}, files: files{"a.tar.gz": 9}, want: "high failing o/a 2"},
@@ -159,21 +151,19 @@ func TestFindings(t *testing.T) {
 		{name: "running", story: []string{"o/a 1"}, edit: running(50 * time.Minute)},
 		{name: "stuck", story: []string{"o/a 1"}, edit: running(50 * time.Minute), later: time.Hour, want: "high run_stuck 2"},
 		{name: "half are gone", story: []string{"o/a 11..", "o/b 1...", "o/c 1.--", "o/d 1.--"}, want: "high repo_count_dropped 3"},
-		{name: "one is gone", story: []string{"o/a 1.", "o/b 1.", "o/c 1-"}},
-		{name: "a run for one repository", story: []string{"o/a 11", "o/b 1-", "o/c 1-"}},
+		{name: "one is gone", story: []string{"o/a 1.", "o/b 1.", "o/c 1-"}, want: "medium repo_count_dropped 2"},
+		{name: "one is gone, and one is new", story: []string{"o/a 1.", "o/b -1", "o/c 1-"}, want: "medium repo_count_dropped 2"},
+		{name: "all but one are gone", story: []string{"o/a 11", "o/b 1-", "o/c 1-"}, want: "high repo_count_dropped 2"},
+		{name: "one went a month ago", story: []string{"o/a 1" + days(32, "."), "o/b 1" + days(32, "-")}},
 	} {
 		h := story(c.story...)
 		if c.edit != nil {
 			c.edit(h)
 		}
-		v := viewOf(h)
-		terms := Terms{Now: now.Add(c.later), MaxAge: v.UsualMaxAge()}
-		if c.files != nil {
-			terms.Files = folder(c.files)
-		}
-		findings, unsized := v.Audit(terms)
-		if got := brief(findings); got != c.want || len(unsized)+len(v.Gaps) > 0 {
-			t.Errorf("%s: got %q, unsized %v, gaps %q; want %q", c.name, got, unsized, v.Gaps, c.want)
+		report := judge(h, c.files, now.Add(c.later))
+		findings := report.Findings
+		if got := brief(findings); got != c.want || len(report.Failed) > 0 {
+			t.Errorf("%s: got %q, and failed checks %q; want %q", c.name, got, report.Failed, c.want)
 		}
 		if slices.ContainsFunc(findings, func(f Finding) bool { return f.Evidence == "" || f.NextStep == "" }) {
 			t.Errorf("%s: a finding lacks its evidence or next step: %+v", c.name, findings)
@@ -181,15 +171,13 @@ func TestFindings(t *testing.T) {
 	}
 }
 
-func TestVerdict(t *testing.T) {
-	for _, c := range []struct {
-		severity Severity
-		whole    bool
-		want     string
-	}{{Low, true, OK}, {Low, false, Unknown}, {Medium, true, AtRisk}, {Critical, false, AtRisk}} {
-		if got := Verdict([]Finding{{Severity: c.severity}}, c.whole); got != c.want {
-			t.Errorf("Verdict(%s, whole %t) = %s, want %s", c.severity, c.whole, got, c.want)
-		}
+func TestNamesNeverBecomeCode(t *testing.T) {
+	report := judge(story("o/a';rm$IFS-rf 1F.", "o/b 1F."), nil, now)
+	if len(report.Findings) != 2 || report.Findings[0].Commands != nil || report.Findings[1].Commands == nil {
+		t.Errorf("got %+v, want commands for o/b alone", report.Findings)
+	}
+	if got := judge(story("o/a';-- 1"), map[string]int64{}, now).Findings; len(got) != 1 || got[0].Commands != nil {
+		t.Errorf("got %+v, want a finding without commands", got)
 	}
 }
 
@@ -208,7 +196,7 @@ func TestUsualMaxAge(t *testing.T) {
 			at = at.Add(time.Duration(hours) * time.Hour)
 			h.AddRun(at, 5)
 		}
-		if got := viewOf(h).UsualMaxAge(); got != time.Duration(want)*time.Hour {
+		if got := UsualMaxAge(viewOf(h)); got != time.Duration(want)*time.Hour {
 			t.Errorf("gaps of %v hours give %v, want %dh", gaps, got, want)
 		}
 	}
@@ -219,7 +207,7 @@ func TestTrialRunsAreNoSchedule(t *testing.T) {
 	for i := range 4 {
 		h.AddRun(now.Add(time.Duration(i)*5*time.Minute), 5)
 	}
-	if got := viewOf(h).UsualMaxAge(); got != 2*day {
+	if got := UsualMaxAge(viewOf(h)); got != 2*day {
 		t.Errorf("got %v, want the 48 hours of a system without a schedule", got)
 	}
 }
@@ -232,6 +220,7 @@ func TestAFallInTheCountAgesByTheClock(t *testing.T) {
 	}{
 		"high repo_count_dropped 6":    {time.Hour, []stretch{{5, 40}, {48, 5}}},
 		"medium repo_count_dropped 22": {day, []stretch{{1, 100}, {20, 95}, {1, 80}}},
+		"medium repo_count_dropped 3":  {day, []stretch{{2, 1000}, {29, 910}}},
 		"":                             {day, []stretch{{5, 40}, {40, 5}}},
 	} {
 		h, at := new(demo.History), now
@@ -241,7 +230,7 @@ func TestAFallInTheCountAgesByTheClock(t *testing.T) {
 				h.AddRun(at, s.count)
 			}
 		}
-		if findings, _ := viewOf(h).Audit(Terms{Now: at, MaxAge: day}); brief(findings) != want {
+		if findings := judge(h, nil, at).Findings; brief(findings) != want {
 			t.Errorf("%v: got %q, want %q", c, brief(findings), want)
 		}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxBytes bounds a ledger, by the estimates below. They include a view's copy.
+	// maxBytes bounds a rowSet, by the estimates below. They include a view's copy.
 	maxBytes     = 48 << 20
 	runBytes     = 600
 	attemptBytes = 320
@@ -21,8 +21,8 @@ const (
 	maxTextBytes = 4096
 )
 
-// A ledger holds what the Backend has said, by run. Adding a row twice changes nothing.
-type ledger struct {
+// A rowSet holds what the Backend has said, by run. Adding a row twice changes nothing.
+type rowSet struct {
 	secrets  *redact.Redactor
 	maxBytes int
 
@@ -33,8 +33,9 @@ type ledger struct {
 
 	runsAfter, linesAfter time.Time // what is older is still unread; zero if nothing is
 	firstLine             time.Time
-	floor                 time.Time // what is older was let go, for want of room
-	shown                 time.Time // the start of the oldest run that a view has vouched for
+	pushes                bool      // a line shows the worker pushing
+	floor                 time.Time // what is older was dropped to save memory
+	shown                 time.Time // the start of the oldest run that a view has covered
 
 	view *View // nil once anything has changed
 }
@@ -68,69 +69,72 @@ func (r *record) stampOf(row *openapi.Run) stamp {
 	return s
 }
 
-// read reports whether the run's details could say nothing new.
-func (r *record) read() bool { return r.detailed == r.stampOf(r.row) }
+// detailsCurrent reports whether reading the run's details again would add nothing.
+func (r *record) detailsCurrent() bool { return r.detailed == r.stampOf(r.row) }
 
-func newLedger(secrets *redact.Redactor, maxBytes int) *ledger {
-	return &ledger{secrets: secrets, maxBytes: maxBytes, runs: map[int64]*record{}}
+func newRowSet(secrets *redact.Redactor, maxBytes int) *rowSet {
+	return &rowSet{secrets: secrets, maxBytes: maxBytes, runs: map[int64]*record{}}
 }
 
 // record returns the run's record, or nil if it is too old to be kept.
-func (l *ledger) record(id int64, at time.Time) *record {
-	if l.runs[id] == nil && at.After(l.floor) {
-		l.runs[id] = &record{at: at}
+func (rows *rowSet) record(id int64, at time.Time) *record {
+	if rows.runs[id] == nil && at.After(rows.floor) {
+		rows.runs[id] = &record{at: at}
 	}
-	return l.runs[id]
+	return rows.runs[id]
 }
 
-func (l *ledger) addRun(row *openapi.Run) {
-	r := l.record(row.ID, row.StartedAt)
+func (rows *rowSet) addRun(row *openapi.Run) {
+	r := rows.record(row.ID, row.StartedAt)
 	switch {
 	case r == nil:
 		return
 	case r.row == nil:
-		l.listed++
+		rows.listed++
 	case !r.at.Equal(row.StartedAt):
-		l.rewritten = true
+		rows.rewritten = true
 	case r.stampOf(r.row) == r.stampOf(row) && r.row.Skipped == row.Skipped && r.row.TotalRepos == row.TotalRepos,
 		// A cached list can be older than the details, and the other way round.
 		!upstream.Final(row) && (upstream.Final(r.row) || row.Successful+row.Failed < r.row.Successful+r.row.Failed):
 		return
 	}
-	r.row, r.at, l.view = new(*row), row.StartedAt, nil
-	r.row.Fixes, r.row.ErrorMessage = nil, l.clip(r, row.ErrorMessage)
+	r.row, r.at, rows.view = new(*row), row.StartedAt, nil
+	r.row.Fixes, r.row.ErrorMessage = nil, rows.clip(r, row.ErrorMessage)
 }
 
 // setTotal notes how many runs the Backend has, and reports whether those that we know can be among them.
-func (l *ledger) setTotal(total int) bool {
-	if total != l.total {
-		l.rewritten = l.rewritten || total < l.total
-		l.total, l.view = total, nil
+func (rows *rowSet) setTotal(total int) bool {
+	if total != rows.total {
+		rows.rewritten = rows.rewritten || total < rows.total
+		rows.total, rows.view = total, nil
 	}
-	return !l.rewritten && l.listed <= total
+	return !rows.rewritten && rows.listed <= total
 }
 
-func (l *ledger) addLine(line *openapi.Log) {
-	if l.firstLine.IsZero() || line.CreatedAt.Before(l.firstLine) {
-		l.firstLine, l.view = line.CreatedAt, nil
+func (rows *rowSet) addLine(line *openapi.Log) {
+	if rows.firstLine.IsZero() || line.CreatedAt.Before(rows.firstLine) {
+		rows.firstLine, rows.view = line.CreatedAt, nil
+	}
+	if !rows.pushes && (strings.HasSuffix(line.Message, " and pushed") || strings.HasPrefix(line.Message, "Push failed: ")) {
+		rows.pushes, rows.view = true, nil
 	}
 	if line.RunID == nil {
 		return
 	}
-	r := l.record(*line.RunID, line.CreatedAt)
+	r := rows.record(*line.RunID, line.CreatedAt)
 	if r == nil {
 		return
 	}
 	if line.ID > r.lastLine {
-		r.lastLine, l.view = line.ID, nil
+		r.lastLine, rows.view = line.ID, nil
 	}
 	if line.Repository == "" && (r.opening == 0 || line.ID < r.opening) {
-		r.opening, l.view = line.ID, nil
+		r.opening, rows.view = line.ID, nil
 	}
 	if line.Level == "error" {
 		if i, found := slices.BinarySearchFunc(r.errors, line.ID, func(e openapi.Log, id int64) int { return cmp.Compare(e.ID, id) }); !found {
 			r.errors = slices.Insert(r.errors, i, *line)
-			r.errors[i].Message, l.view = l.clip(r, line.Message), nil
+			r.errors[i].Message, rows.view = rows.clip(r, line.Message), nil
 		}
 	}
 	a, ok := AttemptIn(line)
@@ -144,8 +148,8 @@ func (l *ledger) addLine(line *openapi.Log) {
 	case !a.outranks(&r.lines[i]):
 		return
 	}
-	a.Error = l.clip(r, a.Error)
-	r.lines[i], l.view = a, nil
+	a.Error = rows.clip(r, a.Error)
+	r.lines[i], rows.view = a, nil
 }
 
 // outranks decides between two lines about one attempt: an outcome beats a mere warning, and then the later wins.
@@ -158,46 +162,46 @@ func (a *Attempt) outranks(b *Attempt) bool {
 
 func byRepo(a, b Attempt) int { return strings.Compare(a.Repo, b.Repo) }
 
-func (l *ledger) addDetails(id int64, d *openapi.RunDetail) {
-	r := l.runs[id]
+func (rows *rowSet) addDetails(id int64, d *openapi.RunDetail) {
+	r := rows.runs[id]
 	if d.Run.ID == id {
-		l.addRun(&d.Run)
+		rows.addRun(&d.Run)
 	}
 	r.results = make([]Attempt, len(d.Results))
 	for i := range d.Results {
 		a := AttemptOf(&d.Results[i])
-		a.RunID, a.Error = id, l.clip(r, a.Error)
+		a.RunID, a.Error = id, rows.clip(r, a.Error)
 		r.results[i] = a
 	}
 	slices.SortStableFunc(r.results, byRepo)
-	r.detailed, r.misses, l.view = r.stampOf(&d.Run), 0, nil
+	r.detailed, r.misses, rows.view = r.stampOf(&d.Run), 0, nil
 }
 
-func (l *ledger) miss(id int64) {
-	l.runs[id].misses++
-	l.view = nil
+func (rows *rowSet) miss(id int64) {
+	rows.runs[id].misses++
+	rows.view = nil
 }
 
-func (l *ledger) setLargest(rows []openapi.Repo) {
-	if !slices.Equal(rows, l.largest) {
-		l.largest, l.view = rows, nil
+func (rows *rowSet) setLargest(repos []openapi.Repo) {
+	if !slices.Equal(repos, rows.largest) {
+		rows.largest, rows.view = repos, nil
 	}
 }
 
-// reach notes how far back the two lists have been read.
-func (l *ledger) reach(runsAfter, linesAfter time.Time) {
-	if !runsAfter.Equal(l.runsAfter) || !linesAfter.Equal(l.linesAfter) {
-		l.runsAfter, l.linesAfter, l.view = runsAfter, linesAfter, nil
+// setProgress notes how far back the two lists have been read.
+func (rows *rowSet) setProgress(runsAfter, linesAfter time.Time) {
+	if !runsAfter.Equal(rows.runsAfter) || !linesAfter.Equal(rows.linesAfter) {
+		rows.runsAfter, rows.linesAfter, rows.view = runsAfter, linesAfter, nil
 	}
 }
 
 // clip keeps both ends of a long text. It redacts first, since half a secret is not found.
-func (l *ledger) clip(r *record, text string) string {
+func (rows *rowSet) clip(r *record, text string) string {
 	if len(text) <= maxTextBytes {
 		return text
 	}
 	r.clipped = true
-	if text, _ = l.secrets.String(text); len(text) <= maxTextBytes {
+	if text, _ = rows.secrets.String(text); len(text) <= maxTextBytes {
 		return text
 	}
 	const half = maxTextBytes/2 - 32
@@ -205,9 +209,9 @@ func (l *ledger) clip(r *record, text string) string {
 }
 
 // newestFirst returns the ids of all records.
-func (l *ledger) newestFirst() []int64 {
-	return slices.SortedFunc(maps.Keys(l.runs), func(a, b int64) int {
-		return upstream.Key{Micros: l.runs[b].at.UnixMicro(), ID: b}.Compare(upstream.Key{Micros: l.runs[a].at.UnixMicro(), ID: a})
+func (rows *rowSet) newestFirst() []int64 {
+	return slices.SortedFunc(maps.Keys(rows.runs), func(a, b int64) int {
+		return upstream.Key{Micros: rows.runs[b].at.UnixMicro(), ID: b}.Compare(upstream.Key{Micros: rows.runs[a].at.UnixMicro(), ID: a})
 	})
 }
 
@@ -224,22 +228,22 @@ func (r *record) bytes() int {
 	return n
 }
 
-// trim lets go of the oldest runs until the rest fit, and reports whether any ever went.
-func (l *ledger) trim() bool {
-	room := l.maxBytes
-	for i, id := range l.newestFirst() {
-		r := l.runs[id]
+// trim drops the oldest runs until the rest fit, and reports whether any run was ever dropped.
+func (rows *rowSet) trim() bool {
+	room := rows.maxBytes
+	for i, id := range rows.newestFirst() {
+		r := rows.runs[id]
 		if room -= r.bytes(); room >= 0 || i == 0 {
 			continue
 		}
-		if r.at.After(l.floor) {
-			l.floor = r.at
+		if r.at.After(rows.floor) {
+			rows.floor = r.at
 		}
 		if r.row != nil {
-			l.listed--
+			rows.listed--
 		}
-		delete(l.runs, id)
-		l.view = nil
+		delete(rows.runs, id)
+		rows.view = nil
 	}
-	return !l.floor.IsZero()
+	return !rows.floor.IsZero()
 }

@@ -1,0 +1,73 @@
+package coverage
+
+import (
+	"fmt"
+
+	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/prose"
+)
+
+const checkAccess = "check that the worker's token still reaches it; the next run then backs it up again."
+
+// checkDeparture reports a repository that the worker no longer lists.
+func (a *audit) checkDeparture(r *history.Repo, d *Departure) {
+	switch {
+	case r.LastSuccess == nil:
+		a.report(r, Finding{
+			Kind: "never_backed_up", Severity: a.byAge(r.Last().At, Medium, Medium), RunID: r.Last().RunID,
+			Evidence: "It has never been backed up. Its last attempt was in " + r.Last().Where() + ", and the worker no longer lists it.",
+			NextStep: "If it still exists and should be backed up, " + checkAccess,
+		})
+	case d.StoredAs != nil:
+		a.report(r, Finding{
+			Kind: "removed_from_backup", Severity: Low, RunID: r.LastSuccess.RunID,
+			Evidence: fmt.Sprintf("The worker no longer lists it, but its last commit, %.12s, was also stored as %s, as after a rename or a transfer.", r.LastSuccess.Commit, d.StoredAs.Name),
+			NextStep: "Nothing, if it was renamed or transferred. Otherwise " + checkAccess,
+		})
+	case d.Removal != nil:
+		a.report(r, Finding{
+			Kind: "removed_from_backup", Severity: a.byAge(d.Removal.At, High, Medium), RunID: r.LastSuccess.RunID,
+			Evidence: fmt.Sprintf("The worker no longer lists it, and removed its archive from the store on %s. It does that both for a deleted repository and for one that its token cannot see. Its last backup is from %s.", prose.Time(d.Removal.CommittedAt), r.LastSuccess.Where()),
+			NextStep: "If it was deleted by mistake, get it back with restore_repository. If it still exists on GitHub, " + checkAccess,
+		})
+	}
+}
+
+// checkCount reports repositories that have left, where the store does not say which.
+func (a *audit) checkCount() {
+	if hasGit(a.Evidence) && (a.unaccounted >= 0 || !a.Runs[0].Finished()) {
+		return
+	}
+	left := departuresByRun(a.View)
+	for _, r := range a.Repos {
+		if d := a.Departure(r); d != nil && d.Removal == nil && d.StoredAs != nil {
+			left[d.StoredAs.First().RunID]--
+		}
+	}
+	var worst Finding
+	for i, run := range a.Runs {
+		lost := left[run.ID]
+		if lost <= 0 || i+1 == len(a.Runs) {
+			continue
+		}
+		before := a.Runs[i+1]
+		f := Finding{
+			Kind: "repo_count_dropped", Severity: a.byAge(run.StartedAt, Medium, Medium), RunID: run.ID,
+			Evidence: fmt.Sprintf("Run %d (%s) no longer listed %s: it counted %d, and run %d counted %d. The worker removes the archive of a repository that it no longer lists.",
+				run.ID, prose.Time(run.StartedAt), prose.Count(lost, "repository"), run.TotalRepos, before.ID, before.TotalRepos),
+			NextStep: "Unless they were deleted on purpose, check that the worker's token still reaches every organisation and private repository.",
+		}
+		if lost > 1 && lost*2 >= before.TotalRepos {
+			f.Severity = a.byAge(run.StartedAt, High, Medium)
+		}
+		if hasGit(a.Evidence) {
+			f.Evidence += fmt.Sprintf(" The store does not explain the absence of %s.", prose.Count(-a.unaccounted, "repository"))
+		}
+		if f.Severity != Low && (worst.Kind == "" || f.Severity.rank() < worst.Severity.rank()) {
+			worst = f
+		}
+	}
+	if worst.Kind != "" {
+		a.report(nil, worst)
+	}
+}

@@ -1,0 +1,200 @@
+package coverage
+
+import (
+	"fmt"
+	"slices"
+
+	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/prose"
+)
+
+// A Listing says which repositories the worker still lists. The Backend records
+// only how many, so this follows from three things that the worker does:
+//
+//   - It removes the archive of a repository that has left its listing.
+//   - It tries a repository in every run until it has saved a commit hash for it.
+//   - Each run counts the repositories that it lists.
+type Listing struct {
+	departures map[*history.Repo]*Departure
+	// undecided are repositories of which some are listed, and some may have left.
+	undecided     map[*history.Repo]bool
+	undecidedLeft int // how many of those have left
+	// unaccounted is how many more the newest run counted than can be named.
+	// If it is negative, so many have left without a trace in the store.
+	unaccounted int
+}
+
+// A Departure is the evidence that a repository has left the worker's listing.
+type Departure struct {
+	// Removal is the commit that removed its archive. It is nil if the worker had
+	// saved no hash for the repository, or if the store could not be seen.
+	Removal *history.Version
+	// StoredAs is another repository under which its last commit was stored, as after a rename.
+	StoredAs *history.Repo
+}
+
+// Departure returns nil unless r has left.
+func (l *Listing) Departure(r *history.Repo) *Departure { return l.departures[r] }
+
+// Doubt has a sentence if some repositories have left and it cannot be told which.
+func (l *Listing) Doubt() string {
+	left := max(-l.unaccounted, l.undecidedLeft)
+	if left == 0 {
+		return ""
+	}
+	return fmt.Sprintf("the worker no longer lists %s of those that show as tracked, and nothing says which; audit_backup_coverage has what is known", prose.Count(left, "repository"))
+}
+
+// ListingOf works out the listing of the newest run.
+func ListingOf(e *history.Evidence) *Listing {
+	l := &Listing{departures: map[*history.Repo]*Departure{}, undecided: map[*history.Repo]bool{}}
+	finished := e.LastFinished()
+	if finished == nil {
+		return l
+	}
+	var (
+		sharers []*history.Repo // whose shared file was removed, because they or a namesake left
+		untried []*history.Repo // which the worker would have tried again
+	)
+	for _, r := range e.Repos {
+		switch removal := removalOf(e, r, finished); {
+		case removal != nil:
+			l.departures[r] = &Departure{Removal: removal}
+			if len(e.FileOf(r).Repos) > 1 {
+				sharers = append(sharers, r)
+			}
+		case r.Last() != nil && finished.Follows(r.Last()) && !e.Partial && !hashSaved(r):
+			l.departures[r] = new(Departure)
+			untried = append(untried, r)
+		}
+	}
+	if !hasGit(e) {
+		l.addRenames(e)
+	}
+	l.findNewNames(e)
+
+	// Each repository that the run counted, and that is not among the rest, is one of those two kinds.
+	l.unaccounted = e.Runs[0].TotalRepos - (len(e.Repos) - len(l.departures))
+	sharers = slices.DeleteFunc(sharers, func(r *history.Repo) bool { return l.departures[r].StoredAs != nil })
+	for _, group := range [][]*history.Repo{sharers, untried} {
+		if l.unaccounted <= 0 && !e.Partial {
+			break
+		}
+		for _, r := range group {
+			delete(l.departures, r)
+			l.undecided[r] = len(group) > l.unaccounted || e.Partial
+		}
+		l.undecidedLeft += max(len(group)-l.unaccounted, 0)
+		l.unaccounted = max(l.unaccounted-len(group), 0)
+	}
+	if e.Partial {
+		l.unaccounted, l.undecidedLeft = 0, 0
+	}
+	return l
+}
+
+// removalOf returns the first removal of r's file since r was last stored,
+// unless the last finished run, or a later one, has tried r since.
+func removalOf(e *history.Evidence, r *history.Repo, finished *history.Run) (removal *history.Version) {
+	last, own := r.Last(), e.VersionsOf(r)
+	if last == nil || r.LastSuccess == nil {
+		return nil
+	}
+	for _, v := range e.FileOf(r).Versions {
+		if len(own) > 0 && v.Number <= own[0].Number || len(own) == 0 && v.At.Before(r.LastSuccess.At) {
+			break
+		}
+		if v.Removal() {
+			removal = v
+		}
+	}
+	if removal != nil && !finished.Follows(last) && last.Status != history.Completed && last.At.After(removal.At) {
+		return nil
+	}
+	return removal
+}
+
+// hashSaved reports whether the worker may have saved a commit hash for r. It
+// has not for one that always failed, nor for an empty one.
+func hashSaved(r *history.Repo) bool {
+	return r.LastSuccess != nil && (!r.LastSuccess.Recorded || slices.ContainsFunc(r.Attempts, func(a history.Attempt) bool {
+		return a.Status == history.Completed && a.Commit != ""
+	}))
+}
+
+// addRenames recognises a rename without the store: a run stores a new name
+// with another repository's last commit, and does not count one more.
+func (l *Listing) addRenames(e *history.Evidence) {
+	if e.Partial {
+		return
+	}
+	byCommit := map[string][]*history.Repo{}
+	for _, r := range e.Repos {
+		if r.LastSuccess != nil && r.LastSuccess.Commit != "" {
+			byCommit[r.LastSuccess.Commit] = append(byCommit[r.LastSuccess.Commit], r)
+		}
+	}
+	left := departuresByRun(e.View)
+	for _, newcomer := range e.Repos {
+		first := newcomer.First()
+		if first == nil || first.Status != history.Completed {
+			continue
+		}
+		for _, r := range byCommit[first.Commit] {
+			if left[first.RunID] > 0 && l.departures[r] == nil && e.Run(first.RunID).Follows(r.Last()) {
+				left[first.RunID]--
+				l.departures[r] = &Departure{StoredAs: newcomer}
+				break
+			}
+		}
+	}
+}
+
+// departuresByRun returns the least number of repositories that each run no longer listed.
+func departuresByRun(v *history.View) map[int64]int {
+	newcomers := map[int64]int{}
+	for _, r := range v.Repos {
+		if first := r.First(); first != nil && !v.Partial {
+			newcomers[first.RunID]++
+		}
+	}
+	left := map[int64]int{}
+	var known, counted, uncounted int
+	for _, run := range slices.Backward(v.Runs) {
+		known += newcomers[run.ID]
+		if !run.Finished() && run.TotalRepos == 0 {
+			continue // it ended before it counted
+		}
+		if n := max(counted-run.TotalRepos, known-run.TotalRepos-uncounted); n > 0 {
+			left[run.ID] = n
+		}
+		counted, uncounted = run.TotalRepos, max(known-run.TotalRepos, 0)
+	}
+	return left
+}
+
+// findNewNames sets StoredAs. A name that has left too counts only if it was
+// stored later, or two copies of one repository would each excuse the other.
+func (l *Listing) findNewNames(e *history.Evidence) {
+	departed := map[string][]*history.Repo{}
+	for r, d := range l.departures {
+		if d.Removal != nil && r.LastSuccess.Commit != "" {
+			departed[r.LastSuccess.Commit] = append(departed[r.LastSuccess.Commit], r)
+		}
+	}
+	if len(departed) == 0 {
+		return
+	}
+	for _, other := range e.Repos {
+		for _, v := range e.VersionsOf(other) {
+			if v.Attempt == nil || v.Attempt.Status != history.Completed {
+				continue
+			}
+			for _, r := range departed[v.Attempt.Commit] {
+				if other != r && (l.departures[other] == nil || v.Attempt.At.After(r.LastSuccess.At)) {
+					l.departures[r].StoredAs = other
+				}
+			}
+		}
+	}
+}

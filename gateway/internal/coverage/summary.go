@@ -1,0 +1,73 @@
+package coverage
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/prose"
+)
+
+// summary claims no more than was checked. whole says that no check failed.
+func (a *audit) summary(whole bool) string {
+	found := a.countFindings() + " in " + prose.Count(a.Repositories, "repository")
+	var verdict string
+	switch {
+	case a.Verdict == Unknown:
+		verdict = "Safety cannot be confirmed, since the data is partial or old: " + found + " so far."
+	case a.Verdict == AtRisk && !whole:
+		verdict = "Backups are at risk: " + found + ", and partial or old data may hide more."
+	case a.Verdict == AtRisk:
+		verdict = "Backups are at risk: " + found + "."
+	default:
+		verdict = a.claim() + ": " + found + "."
+	}
+
+	var unchecked []string
+	for _, witness := range [][2]string{
+		{CheckedFiles, "the archive files"}, {CheckedStore, "the store's history"}, {CheckedRemote, "the remote"}, {CheckedContents, "the archives' contents"},
+	} {
+		if !slices.Contains(a.Checked, witness[0]) {
+			unchecked = append(unchecked, witness[1])
+		}
+	}
+	if len(unchecked) > 0 {
+		verdict += " Not checked: " + strings.Join(unchecked, ", ") + "."
+	}
+	if slices.ContainsFunc(a.Files, func(f *history.File) bool { return strings.HasSuffix(f.Name, ".tar.gz") }) {
+		return verdict + " A tar.gz archive has only the default branch's files: no history, other branches, tags, submodules or issues, and often no LFS content."
+	}
+	return verdict + " An archive has no submodules, LFS content or issues."
+}
+
+// claim says what an ok verdict rests on.
+func (a *audit) claim() string {
+	const subject = "Every repository that the worker lists "
+	switch {
+	case slices.Contains(a.Checked, CheckedRemote):
+		return subject + "has its newest backup in the store and on the remote"
+	case slices.Contains(a.Checked, CheckedStore):
+		return subject + "has its newest backup in the store"
+	case slices.Contains(a.Checked, CheckedFiles):
+		return subject + "has an archive file"
+	}
+	return subject + "is backed up according to its own records"
+}
+
+func (a *audit) countFindings() string {
+	if len(a.Findings) == 0 {
+		return "no findings"
+	}
+	bySeverity := map[Severity]int{}
+	for _, f := range a.Findings {
+		bySeverity[f.Severity]++
+	}
+	var counts []string
+	for _, severity := range severities {
+		if n := bySeverity[severity]; n > 0 {
+			counts = append(counts, fmt.Sprint(n, " ", severity))
+		}
+	}
+	return fmt.Sprintf("%s (%s)", prose.Count(len(a.Findings), "finding"), strings.Join(counts, ", "))
+}
