@@ -61,6 +61,14 @@ func (r *rule) buildMessages(everyTool bool) {
 		r.summary += ", and refuses such a call without a context"
 	}
 	r.summary += "."
+	if r.skipsSome() {
+		r.summary += fmt.Sprintf(" It does not name %s, so it lowers no default there.", strings.Join(r.unnamed, ", "))
+	}
+}
+
+// skipsSome reports whether the rule can be too lenient for the tools that it does not name.
+func (r *rule) skipsSome() bool {
+	return len(r.unnamed) > 0 && r.decision.strictness() < Approve.strictness()
 }
 
 func quotedOr[S ~string](items []S) string {
@@ -80,7 +88,7 @@ func (r *rule) shadowedBy(earlier rule) bool {
 	}
 	for tool, conditions := range r.tools {
 		outers, covered := earlier.tools[tool]
-		if !covered {
+		if !covered || earlier.skipsSome() && !earlier.names(tool) {
 			return false
 		}
 		for _, outer := range outers {

@@ -63,6 +63,10 @@ type Tool struct {
 	Write   bool
 	Consent bool  // Confirm and Approve may apply to it
 	Args    []Arg // includes "context" if the tool takes it
+	// OptIn marks a tool that a file's author may not have known of. A rule that
+	// does not name it can make a call stricter than the default, but never more
+	// lenient. A glob names a tool if all other tools that it matches are OptIn.
+	OptIn bool
 }
 
 func (t Tool) arg(name string) (Arg, bool) {
@@ -78,6 +82,9 @@ type Arg struct {
 	Name   string
 	Kind   ArgKind
 	Values []string // of an Enum; if set, Parse refuses a glob that fits none
+	// OptIn marks an argument that rules written for other tools may already
+	// use. A rule on it applies to this tool only if the rule names the tool.
+	OptIn bool
 }
 
 // An ArgKind says how globs are matched against an argument.
@@ -125,6 +132,7 @@ type rule struct {
 	callers        []string               // globs; none means every caller
 	roles          []Role                 // none means every role
 	tools          map[string][]condition // each tool covered, and what its arguments must match
+	unnamed        []string               // the OptIn writes that it covers without naming them
 	decision       Decision
 	requireContext bool
 
@@ -180,6 +188,9 @@ func (r *Rules) evaluate(req *Request, alias repo) Verdict {
 			continue
 		}
 		v := rule.verdict(req, m)
+		if v.Decision.strictness() < final.Decision.strictness() && !rule.names(req.Tool.Name) {
+			continue
+		}
 		if m == yes {
 			final = v
 			break
@@ -215,6 +226,7 @@ func (r *Rules) MayCall(c Caller, t Tool) bool {
 		conditions, covered := rules[i].tools[t.Name]
 		switch {
 		case !covered || !rules[i].appliesTo(c):
+		case rules[i].decision == Allow && !rules[i].names(t.Name):
 		case rules[i].decision != Deny:
 			return true
 		case !slices.ContainsFunc(conditions, condition.restricts):
@@ -223,6 +235,9 @@ func (r *Rules) MayCall(c Caller, t Tool) bool {
 	}
 	return true
 }
+
+// names is false for a covered tool that the rule may only make stricter.
+func (r *rule) names(tool string) bool { return !slices.Contains(r.unnamed, tool) }
 
 func (r *rule) appliesTo(c Caller) bool {
 	if len(r.roles) > 0 && !slices.Contains(r.roles, c.Role) {

@@ -19,8 +19,8 @@ const (
 // catalogue has a tool of each shape that the gateway serves.
 var catalogue = []Tool{
 	{Name: health},
-	{Name: logs, Args: []Arg{{Name: "repository", Kind: Repo}, {"level", Enum, []string{"INFO", "ERROR", "DEBUG"}}}},
-	{Name: search, Args: []Arg{{Name: "query"}, {"source_types", Enum, []string{"backup_fix", "chat_message", "execution_log"}}}},
+	{Name: logs, Args: []Arg{{Name: "repository", Kind: Repo}, {Name: "level", Kind: Enum, Values: []string{"INFO", "ERROR", "DEBUG"}}}},
+	{Name: search, Args: []Arg{{Name: "query"}, {Name: "source_types", Kind: Enum, Values: []string{"backup_fix", "chat_message", "execution_log"}}}},
 	{Name: inspect, Args: []Arg{{Name: "repo_name", Kind: Repo}, {Name: "prefix", Kind: Prefix}}},
 	{Name: extract, Consent: true, Args: []Arg{{Name: "repo_name", Kind: Repo}, {Name: "file_path", Kind: Path}, {Name: "context"}}},
 	{Name: trigger, Write: true, Consent: true, Args: []Arg{{Name: "target_repo", Kind: Repo}, {Name: "reason"}, {Name: "context"}}},

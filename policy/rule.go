@@ -121,17 +121,28 @@ func (p *parser) selectTools(r *rule, n, tools *yaml.Node, args map[string]*yaml
 // addTools covers the tools that match pattern and fit the rule. There must be
 // one at least.
 func (r *rule) addTools(pattern string, tools []Tool, args []string) error {
-	var known []string
+	var known, established []string // the latter match, and are not OptIn
+	for _, t := range tools {
+		known = append(known, t.Name)
+		if !t.OptIn && glob(pattern, t.Name, true) {
+			established = append(established, t.Name)
+		}
+	}
 	var unsuitable error
 	found := false
 	for _, t := range tools {
-		known = append(known, t.Name)
 		if !glob(pattern, t.Name, true) {
 			continue
 		}
-		if err := r.fits(t, args); err != nil {
+		named := len(established) == 0 || len(established) == 1 && established[0] == t.Name
+		if err := r.fits(t, args, named); err != nil {
 			unsuitable = err
 			continue
+		}
+		if _, covered := r.tools[t.Name]; named {
+			r.unnamed = slices.DeleteFunc(r.unnamed, func(name string) bool { return name == t.Name })
+		} else if !covered && t.OptIn && t.Write {
+			r.unnamed = append(r.unnamed, t.Name)
 		}
 		r.tools[t.Name], found = nil, true
 	}
@@ -144,7 +155,7 @@ func (r *rule) addTools(pattern string, tools []Tool, args []string) error {
 	return fmt.Errorf("unknown tool %q: use %s", pattern, strings.Join(known, ", "))
 }
 
-func (r *rule) fits(t Tool, args []string) error {
+func (r *rule) fits(t Tool, args []string, named bool) error {
 	if (r.decision == Confirm || r.decision == Approve) && !t.Consent {
 		return fmt.Errorf("%s cannot wait for consent: use allow or deny, not %s", t.Name, r.decision)
 	}
@@ -152,8 +163,11 @@ func (r *rule) fits(t Tool, args []string) error {
 		return errors.New(t.Name + " has no context argument for require_context to ask for")
 	}
 	for _, name := range args {
-		if _, ok := t.arg(name); !ok {
+		switch arg, ok := t.arg(name); {
+		case !ok:
 			return fmt.Errorf("%s has no argument %s: give it a rule of its own", t.Name, name)
+		case arg.OptIn && !named:
+			return fmt.Errorf("a rule on %s applies to %s only if it names that tool", name, t.Name)
 		}
 	}
 	return nil

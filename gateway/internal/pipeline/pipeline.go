@@ -100,8 +100,7 @@ func (p *Pipeline) Explain(caller policy.Caller, name string, arguments json.Raw
 	if err != nil {
 		return policy.Verdict{}, err
 	}
-	c.Caller = caller
-	return p.decide(c, nil), nil
+	return p.decide(p.rules.Load(), caller, t, c.Args, nil), nil
 }
 
 // Wait returns when no call is in progress and every notice is sent, or when ctx ends.
@@ -129,22 +128,30 @@ func (p *Pipeline) findTool(name string) (*tool.Tool, *tool.Error) {
 // that a refused caller causes no request and learns nothing. It then asks
 // about the other names that those arguments resolve to.
 func (p *Pipeline) authorize(ctx context.Context, c *tool.Call) (policy.Verdict, error) {
-	verdict := p.decide(c, nil)
+	rules := p.rules.Load() // a reload does not affect a call that has begun
+	c.Decide = func(name string, args map[string]string, aliases []string) policy.Verdict {
+		other, notFound := p.findTool(name)
+		if notFound != nil {
+			return policy.Verdict{Decision: policy.Deny, Reason: "There is no tool " + name + "."}
+		}
+		return p.decide(rules, c.Caller, other, other.CompleteArgs(args, c.Context), aliases)
+	}
+	verdict := p.decide(rules, c.Caller, c.Tool, c.Args, nil)
 	if verdict.Decision == policy.Deny {
 		return verdict, nil
 	}
 	aliases, err := c.Resolve(ctx)
 	if len(aliases) > 0 {
-		verdict = p.decide(c, aliases)
+		verdict = p.decide(rules, c.Caller, c.Tool, c.Args, aliases)
 	}
 	return verdict, err
 }
 
-func (p *Pipeline) decide(c *tool.Call, aliases []string) policy.Verdict {
-	if p.cfg.ReadOnly && c.Tool.Policy.Write {
+func (p *Pipeline) decide(rules *policy.Rules, caller policy.Caller, t *tool.Tool, args map[string]string, aliases []string) policy.Verdict {
+	if p.cfg.ReadOnly && t.Policy.Write {
 		return policy.Verdict{Decision: policy.Deny, Reason: "This gateway is read-only (MCP_READ_ONLY)."}
 	}
-	return p.rules.Load().Decide(policy.Request{Caller: c.Caller, Tool: c.Tool.Policy, Network: c.Caller.ID != Stdio.ID, Args: c.Args, Aliases: aliases})
+	return rules.Decide(policy.Request{Caller: caller, Tool: t.Policy, Network: caller.ID != Stdio.ID, Args: args, Aliases: aliases})
 }
 
 func (p *Pipeline) mayCall(caller policy.Caller, t *tool.Tool) bool {

@@ -17,6 +17,10 @@ type Call struct {
 	Caller policy.Caller
 	// Progress tells the client how far long work is. Total may be 0 if unknown.
 	Progress func(done, total int, message string)
+	// Decide says what policy would answer if this caller called another tool,
+	// under the same rules and with the same context. It does no I/O. Args must
+	// be normalised; for aliases, see policy.Request. An unknown tool is denied.
+	Decide func(tool string, args map[string]string, aliases []string) policy.Verdict
 
 	Tool          *Tool
 	Args          map[string]string // for policy

@@ -20,6 +20,7 @@ const (
 	FormatArchiveName               // see ArchiveName
 	FormatPath                      // see Path
 	FormatPrefix                    // see Prefix
+	FormatRepoGlob                  // see RepoGlob
 )
 
 // Line is a text argument without line breaks or surrounding space.
@@ -41,11 +42,12 @@ var formats = map[reflect.Type]Format{
 	reflect.TypeFor[ArchiveName](): FormatArchiveName,
 	reflect.TypeFor[Path]():        FormatPath,
 	reflect.TypeFor[Prefix]():      FormatPrefix,
+	reflect.TypeFor[RepoGlob]():    FormatRepoGlob,
 }
 
 // matchedByPolicy reports whether rules have their own way to match such a value.
 func (f Format) matchedByPolicy() bool {
-	return f == FormatRepo || f == FormatArchiveName || f == FormatPath || f == FormatPrefix
+	return f == FormatRepo || f == FormatArchiveName || f == FormatRepoGlob || f == FormatPath || f == FormatPrefix
 }
 
 // freeText reports whether a caller could mean the word "null" as such a value.
@@ -66,6 +68,8 @@ func (f Format) normalise(text string) (string, error) {
 		return strings.ToLower(name), err
 	case FormatArchiveName:
 		return parseRepo(text)
+	case FormatRepoGlob:
+		return parseRepoGlob(text)
 	case FormatPath:
 		return openapi.CleanFilePath(text)
 	case FormatPrefix:

@@ -2,6 +2,7 @@ package tool
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 
@@ -65,22 +66,35 @@ func (t *Tool) Parse(arguments json.RawMessage, secrets *redact.Redactor) (*Call
 
 // policyArgs returns the arguments as the texts that rules match.
 func (t *Tool) policyArgs(members []member) map[string]string {
-	args := make(map[string]string, len(members))
-	for _, name := range t.input.Order {
-		if t.input.Properties[name].OffByDefault {
-			args[name] = "false"
-		}
-	}
+	args := maps.Clone(t.defaults)
 	for _, m := range members {
-		switch s := t.input.Properties[m.name]; {
-		case m.name == cursorArg, m.name == tokenArg:
-		case s.Items != nil && s.Items.Enum != nil:
-			var items []string
-			_ = json.Unmarshal(m.value, &items) // it has just been made from strings
-			args[m.name] = strings.Join(items, ",")
-		default:
-			args[m.name] = strings.TrimSpace(textOf(m.value))
+		if m.name != cursorArg && m.name != tokenArg {
+			args[m.name] = t.input.Properties[m.name].policyText(m.value)
 		}
 	}
 	return args
+}
+
+// CompleteArgs returns args as policy would see them in a call of t with the given context.
+func (t *Tool) CompleteArgs(args map[string]string, context string) map[string]string {
+	all := maps.Clone(t.defaults)
+	maps.Copy(all, args)
+	if t.Effect != Reads {
+		all[contextArg] = strings.TrimSpace(context)
+	}
+	return all
+}
+
+// policyText returns a normalised value as the text that rules match.
+func (s *Schema) policyText(value json.RawMessage) string {
+	text := strings.TrimSpace(textOf(value))
+	switch {
+	case s.Items != nil && s.Items.Enum != nil:
+		var items []string
+		_ = json.Unmarshal(value, &items) // it has been made from strings
+		return strings.Join(items, ",")
+	case s.Format == FormatRepoGlob && strings.ContainsAny(text, "*?"):
+		return "" // all repositories
+	}
+	return text
 }

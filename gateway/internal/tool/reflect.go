@@ -59,7 +59,7 @@ func (s *Schema) applyTags(tag reflect.StructTag) error {
 		errs = append(errs, err)
 		return &f
 	}
-	s.Description = tag.Get("desc")
+	s.Description, s.Rules = tag.Get("desc"), RuleScope(tag.Get("policy"))
 	if text, ok := tag.Lookup("default"); ok && s.Type == String {
 		s.Default = quote(text)
 	} else if ok && json.Valid([]byte(text)) {

@@ -3,6 +3,7 @@ package tool
 import (
 	"errors"
 	"net/url"
+	"path"
 	"strings"
 
 	"github-backup-mcp/openapi"
@@ -55,4 +56,36 @@ func parseRepo(text string) (string, error) {
 		name = name[:n]
 	}
 	return name, openapi.CheckRepo(name)
+}
+
+// RepoGlob is a Repo in which * is any text and ? is any one character. Only
+// rules that name the tool match it, and they take a wildcard for all
+// repositories. So the tool must ask [Call.Decide] about each that it finds.
+type RepoGlob string
+
+// Matches reports whether g covers owner/name, or a bare name. A glob with no
+// owner matches under any, and the empty glob matches everything.
+func (g RepoGlob) Matches(fullName string) bool {
+	if Repo(g).Bare() {
+		fullName = fullName[strings.IndexByte(fullName, '/')+1:]
+	}
+	matches, _ := path.Match(string(g), strings.ToLower(fullName)) // it has no bracket or backslash
+	return matches || g == ""
+}
+
+func parseRepoGlob(text string) (string, error) {
+	glob := strings.ToLower(strings.TrimSpace(text))
+	if strings.Count(glob, "/") == 1 && strings.HasSuffix(glob, "/") {
+		glob += "*"
+	}
+	if !strings.ContainsAny(glob, "*?") || strings.Contains(glob, "github.com") {
+		return parseRepo(glob)
+	}
+	if openapi.CheckRepo(strings.NewReplacer("*", "x", "?", "x").Replace(glob)) != nil {
+		return "", errors.New("must be owner/name, in which * is any text and ? any character, such as acme/*")
+	}
+	if strings.Trim(glob, "*/") == "" {
+		return "*", nil
+	}
+	return glob, nil
 }

@@ -33,7 +33,19 @@ type Schema struct {
 	Clamp int64 `json:"-"`
 	// OffByDefault says that leaving a boolean out is the same as false.
 	OffByDefault bool `json:"-"`
+	// Rules says which policy rules can match a top-level argument.
+	Rules RuleScope `json:"-"`
 }
+
+// A RuleScope says which policy rules can match an argument.
+type RuleScope string
+
+// The scopes, as the tag policy spells them.
+const (
+	AllRules   RuleScope = ""
+	NamedRules RuleScope = "named" // those that name the tool; see policy.Arg.OptIn
+	NoRules    RuleScope = "-"
+)
 
 // A Type is a JSON type. Only a result's field may be nullable.
 type Type struct {
@@ -126,6 +138,8 @@ func (s *Schema) checkKeywords(depth int) error {
 		return errors.New("its minimum is above its maximum")
 	case depth > 1 && s.Format.matchedByPolicy():
 		return errors.New("a repository or path must be a top-level argument, or policy could not match it")
+	case s.Rules != AllRules && s.Rules != NamedRules && s.Rules != NoRules:
+		return fmt.Errorf("its policy tag %q is unknown", s.Rules)
 	case s.Order != nil && !slices.Equal(slices.Sorted(slices.Values(s.Order)), slices.Sorted(maps.Keys(s.Properties))):
 		return errors.New("its Order does not list its properties")
 	case slices.ContainsFunc(s.Required, func(name string) bool { return s.Properties[name] == nil }):

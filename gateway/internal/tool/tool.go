@@ -39,6 +39,7 @@ type Info struct {
 	Destructive bool          // the write can destroy something that exists
 	OpenWorld   bool          // it reaches beyond the backup system
 	Untrusted   bool          // its result holds text that others wrote
+	OptIn       bool          // only a rule that names it may lower its default; see policy.Tool
 	Timeout     time.Duration // zero means upstream.Deadline
 }
 
@@ -65,8 +66,9 @@ type Tool struct {
 	Info
 	Policy policy.Tool
 
-	spec  Spec
-	input *Schema // spec.Input and the shared arguments
+	spec     Spec
+	input    *Schema           // spec.Input and the shared arguments
+	defaults map[string]string // what policy sees of arguments that are left out
 }
 
 // The arguments that belong to the pipeline, and not to a tool.
@@ -94,10 +96,18 @@ func Define(spec Spec) (*Tool, error) {
 		t.input.add(contextArg, &Schema{Type: String, MaxLength: 500, Description: "Which job or chat asks, for the approver and the audit trail."})
 	}
 
-	t.Policy = policy.Tool{Name: t.Name, Write: t.Effect == Writes, Consent: t.Effect != Reads}
+	t.Policy = policy.Tool{Name: t.Name, Write: t.Effect == Writes, Consent: t.Effect != Reads, OptIn: t.OptIn}
+	t.defaults = map[string]string{}
 	for _, name := range t.input.Order {
-		if name != cursorArg && name != tokenArg {
-			t.Policy.Args = append(t.Policy.Args, t.input.Properties[name].policyArg(name))
+		s := t.input.Properties[name]
+		if name == cursorArg || name == tokenArg || s.Rules == NoRules {
+			continue
+		}
+		t.Policy.Args = append(t.Policy.Args, s.policyArg(name))
+		if s.OffByDefault {
+			t.defaults[name] = "false"
+		} else if s.Default != nil {
+			t.defaults[name] = s.policyText(s.Default)
 		}
 	}
 	return t, nil
@@ -159,9 +169,9 @@ func (t *Tool) OutputSchema() *Schema {
 
 // policyArg says how rules match the argument that s describes.
 func (s *Schema) policyArg(name string) policy.Arg {
-	arg := policy.Arg{Name: name, Values: slices.Clone(cmp.Or(s.Items, s).Enum)}
+	arg := policy.Arg{Name: name, Values: slices.Clone(cmp.Or(s.Items, s).Enum), OptIn: s.Rules == NamedRules || s.Format == FormatRepoGlob}
 	switch {
-	case s.Format == FormatRepo, s.Format == FormatArchiveName:
+	case s.Format == FormatRepo, s.Format == FormatArchiveName, s.Format == FormatRepoGlob:
 		arg.Kind = policy.Repo
 	case s.Format == FormatPath:
 		arg.Kind = policy.Path

@@ -18,6 +18,10 @@ import (
 //	enum      the allowed strings, with commas between
 //	min, max  a number outside these, or a string with over max characters, is refused
 //	clamp     an integer above this is lowered to it, with a warning
+//	policy    "named" if only rules that name the tool match it, "-" if none does
+//
+// An argument that is added to a released tool has no default, which would
+// change [Call.Digest]. If another tool has one of that name, it is "named".
 //
 // A field of Out with the tag `schema:"opaque"` is published without its
 // properties, to keep tools/list small.
