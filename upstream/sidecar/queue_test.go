@@ -140,10 +140,33 @@ func TestClaimAsAnotherUserIsRefused(t *testing.T) {
 func TestUnreadableQueueIsNeitherEmptyNorOverwritten(t *testing.T) {
 	r := serve(t, "")
 	path := filepath.Join(r.config.StateDir, "run-requests.json")
-	for _, text := range []string{"", `{"version":1,"pen`, `{"version":2}`} {
+	for _, text := range []string{"", `{"version":1,"pen`, `{"version":3}`} {
 		st.Check(t, os.WriteFile(path, []byte(text), 0o600))
 		r.Get(t, "/api/run-requests").Refused(t, "not_configured", "run-requests.json")
 		r.Queue(t, runOf("")).Refused(t, "not_configured", "run-requests.json")
 		equal(t, "the file", st.Sh(t, r.config.StateDir, "cat run-requests.json"), text)
 	}
+}
+
+func TestForcedRunRequests(t *testing.T) {
+	r := serve(t, "")
+	ask := func(force bool) string {
+		got := st.OK[openapi.RunRequestReceipt](t, r.Queue(t, fmt.Sprintf(`{"requested_by":"mcp","caller":"token:ci","target_repo":"acme/api","force":%t}`, force)))
+		return fmt.Sprintf("%d %s force=%t repeat=%t", got.Request.ID, got.Request.Caller, got.Request.Force, got.AlreadyQueued)
+	}
+	// The release that knows nothing of force refuses any version but 1.
+	version := func() string { return st.Sh(t, r.config.StateDir, `grep -o '"version":[0-9]*' run-requests.json`) }
+	equal(t, "ordinary", ask(false), "1 token:ci force=false repeat=false")
+	equal(t, "format", version(), `"version":1`+"\n")
+	equal(t, "forced", ask(true), "2 token:ci force=true repeat=false")
+	equal(t, "forced again", ask(true), "2 token:ci force=true repeat=true")
+	equal(t, "format while it is pending", version(), `"version":2`+"\n")
+
+	ordinary, forced, _ := strings.Cut(r.claim(t), "\n")
+	if strings.Contains(ordinary, "force") || !strings.Contains(forced, `"force":true`) || !strings.Contains(forced, `"caller":"token:ci"`) {
+		t.Errorf("claimed %s and %s, want force in the second only", ordinary, forced)
+	}
+	equal(t, "format afterwards", version(), `"version":1`+"\n")
+	r.Queue(t, fmt.Sprintf(`{"requested_by":"mcp","caller":"%0201d"}`, 0)).Refused(t, "invalid_argument", "caller")
+	r.Queue(t, `{"requested_by":"mcp","force":"yes"}`).Refused(t, "invalid_argument", "the boolean force")
 }

@@ -24,8 +24,12 @@ import (
 )
 
 const (
-	fileName      = "run-requests.json"
-	formatVersion = 1
+	fileName = "run-requests.json"
+
+	// A program that knows only version 1 would claim a forced request as an
+	// ordinary one. So the file has version 2 for as long as one is pending.
+	formatVersion       = 1
+	formatVersionForced = 2
 
 	maxPending     = 1000
 	keptClaimed    = 100
@@ -164,8 +168,8 @@ func (q Queue) load() (state, error) {
 	}
 	var s state
 	err = cmp.Or(err, json.Unmarshal(data, &s))
-	if err == nil && s.Version != formatVersion {
-		err = fmt.Errorf("its format is version %d, not %d", s.Version, formatVersion)
+	if err == nil && s.Version != formatVersion && s.Version != formatVersionForced {
+		err = fmt.Errorf("its format is version %d, which this program does not know", s.Version)
 	}
 	if err != nil {
 		return state{}, refusal.NotConfigured.Wrap(err, "%s in the sidecar's state directory cannot be read; fix it or move it away", fileName)
@@ -174,6 +178,10 @@ func (q Queue) load() (state, error) {
 }
 
 func (q Queue) save(s state) error {
+	s.Version = formatVersion
+	if slices.ContainsFunc(s.Pending, func(r openapi.RunRequest) bool { return r.Force }) {
+		s.Version = formatVersionForced
+	}
 	path := filepath.Join(q.Dir, fileName)
 	f, err := os.OpenFile(path+".new", os.O_CREATE|os.O_WRONLY|os.O_TRUNC, 0o600)
 	if err != nil {
