@@ -41,7 +41,7 @@ func (a *app) startStandIns() error {
 	if err != nil {
 		return err
 	}
-	config := sidecar.Config{ArchiveDir: worker.StoreDir(), StateDir: filepath.Join(dir, "sidecar"), InternalSecret: up.InternalSecret}
+	config := sidecar.Config{ArchiveDir: worker.StoreDir(), StoreRemote: worker.RemoteDir(), StateDir: filepath.Join(dir, "sidecar"), InternalSecret: up.InternalSecret}
 	archives, err := sidecar.New(config)
 	if err != nil {
 		return err

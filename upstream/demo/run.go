@@ -166,7 +166,12 @@ func (r *run) abandonClone(repo string) error {
 	if err := initRepository(filepath.Join(clone, ".git"), ""); err != nil {
 		return err
 	}
-	return os.Chtimes(clone, r.storeTime(), r.storeTime())
+	return filepath.WalkDir(clone, func(name string, _ os.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		return os.Chtimes(name, r.storeTime(), r.storeTime())
+	})
 }
 
 // attempt clones, archives and commits a repository.

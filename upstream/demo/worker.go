@@ -133,9 +133,10 @@ func (w *Worker) SetFiles(repo string, files ...File) error {
 }
 
 // RunRequested carries out requests from the sidecar's queue, as the documented
-// timer does: it clears the saved hash of each forced repository, named in any
-// letter case, and runs once. The run starts at the given time and takes only
-// milliseconds, so that a caller on the real clock sees no rows from the future.
+// timer does: it clears the saved hash of each forced repository, and runs once.
+// A name may be in any letter case and lack its owner, and "" means all. The run
+// starts at the given time and takes only milliseconds, so that a caller on the
+// real clock sees no rows from the future.
 func (w *Worker) RunRequested(at time.Time, forced ...string) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -145,7 +146,7 @@ func (w *Worker) RunRequested(at time.Time, forced ...string) error {
 	}
 	for repo := range saved {
 		for _, target := range forced {
-			if strings.EqualFold(repo, target) {
+			if target == "" || strings.EqualFold(repo, target) || strings.EqualFold(path.Base(repo), target) {
 				saved[repo] = ""
 			}
 		}
