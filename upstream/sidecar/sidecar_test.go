@@ -173,7 +173,7 @@ func TestDisk(t *testing.T) {
 func TestFolderThatVanishes(t *testing.T) {
 	r := serve(t, "")
 	st.Check(t, os.Remove(r.config.ArchiveDir))
-	for _, uri := range []string{"/api/archives", "/api/disk", "/api/archive-lookup?repo=api", "/api/archives/api.tar.gz/verify"} {
+	for _, uri := range []string{"/api/archives", "/api/disk", "/api/store", "/api/store/changes", "/api/archive-lookup?repo=api", "/api/archives/api.tar.gz/verify"} {
 		r.Get(t, uri).Refused(t, "not_configured", "BACKUP_ARCHIVE_PATH")
 	}
 	st.Check(t, os.Mkdir(r.config.ArchiveDir, 0o700))

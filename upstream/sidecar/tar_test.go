@@ -154,3 +154,65 @@ func TestBadPaths(t *testing.T) {
 		r.file(t, "api.tar.gz", path).Refused(t, "not_found", "list the archive")
 	}
 }
+
+func TestHardLinksHaveTheirTargetsContent(t *testing.T) {
+	r := serve(t, `mkdir api; echo first > api/a; ln api/a api/b; ln api/a api/c; tar -cf t api/a api/b api/c
+		cp t cut; tar --delete -f cut api/a; gzip <cut >acme__api.tar.gz
+		rm api/a; echo later > api/a; tar -rf t api/a; gzip <t >api.tar.gz`)
+	for path, want := range map[string]string{"a": "later\n", "b": "first\n", "c": "first\n"} {
+		r.wantContent(t, "api.tar.gz", path, want)
+	}
+	equal(t, "a link whose target is not there", st.OK[openapi.ArchiveFile](t, r.file(t, "acme__api.tar.gz", "b")).Entry,
+		openapi.ArchiveEntry{Path: "b", Type: "hardlink", LinkTarget: "a"})
+}
+
+func TestTarWithoutItsEndMarker(t *testing.T) {
+	const name = "api.tar.gz"
+	r := serve(t, "mkdir api; echo a > api/a; echo b > api/b; tar -b1 -cf t api/a api/b; rm -r api") // six blocks
+	for blocks, want := range map[int]string{2: "a", 4: "a b", 5: "a b"} {
+		r.sh(t, fmt.Sprintf("head -c %d t | gzip > %s", blocks*512, name))
+		listing := r.files(t, name, "")
+		equal(t, "paths", paths(t, listing), want)
+		r.wantContent(t, name, "a", "a\n")
+		for _, warnings := range [][]string{st.OK[openapi.ArchiveFiles](t, listing).Warnings, st.OK[openapi.ArchiveFile](t, r.file(t, name, "a")).Warnings} {
+			equal(t, "warned", strings.Contains(strings.Join(warnings, ""), "files may be missing"), true)
+		}
+		r.file(t, name, "c").Refused(t, "not_found", "files may be missing")
+		r.verify(t, name).Refused(t, "integrity_failed", "without its end marker")
+	}
+	r.sh(t, "head -c 1537 t | gzip > "+name)
+	r.refusesAll(t, name, "integrity_failed", "cut short")
+	r.sh(t, "gzip <t >"+name)
+	st.OK[openapi.Verification](t, r.verify(t, name))
+	equal(t, "warnings of a whole one", len(st.OK[openapi.ArchiveFiles](t, r.files(t, name, "")).Warnings), 0)
+}
+
+func TestSolarisExtendedHeader(t *testing.T) {
+	r := serve(t, fmt.Sprintf("mkdir -p api/%s; echo long > api/%s; echo a > api/a; tar --format=pax -cf t api/%[2]s api/a", longFolder, longFile))
+	// Solaris writes a PAX header with the type X in place of x.
+	const typeAt, checksumAt = 156, 148
+	data := r.load(t, "t")
+	for block := range slices.Chunk(data, 512) {
+		var checksum int
+		if _, err := fmt.Sscanf(string(block[checksumAt:]), "%6o", &checksum); err == nil && block[typeAt] == 'x' {
+			block[typeAt] = 'X'
+			copy(block[checksumAt:], fmt.Sprintf("%06o", checksum+'X'-'x'))
+		}
+	}
+	equal(t, "the first header's type", data[typeAt], 'X')
+	r.save(t, "t", data)
+	r.sh(t, "gzip <t >api.tar.gz")
+	equal(t, "paths", paths(t, r.files(t, "api.tar.gz", "")), "a "+longFile)
+	r.wantContent(t, "api.tar.gz", longFile, "long\n")
+	equal(t, "files", *st.OK[openapi.Verification](t, r.verify(t, "api.tar.gz")).TotalFiles, 2)
+}
+
+func TestEscapedNamesDoNotCollide(t *testing.T) {
+	r := serve(t, `mkdir api; cd api; echo byte > "$(printf 'caf\351')"; echo text > caf%E9; echo twice > caf%25E9; echo plain > 'a%20b'; cd ..
+		`+st.Repo+"git -C api bundle create -q ../acme__api.bundle HEAD; tar -czf api.tar.gz api")
+	for _, name := range []string{"api.tar.gz", bundle} {
+		for path, want := range map[string]string{"caf%E9": "byte\n", "caf%25E9": "text\n", "caf%2525E9": "twice\n", "a%20b": "plain\n"} {
+			r.wantContent(t, name, path, want)
+		}
+	}
+}

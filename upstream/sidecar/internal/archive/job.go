@@ -43,11 +43,14 @@ func (r *Reader) job(ctx context.Context, t Target, work func(context.Context, *
 	if err := r.takeSlot(ctx); err != nil {
 		return err
 	}
-	defer r.jobs.Release(1)
+	freeSlot := sync.OnceFunc(func() { r.jobs.Release(1) })
+	defer freeSlot()
 	if err := r.attempt(ctx, t, work); err != nil {
 		return err
 	}
-	endTurn() // a caller that reads slowly must not hold up the archive
+	// A caller that reads slowly must hold up neither this archive nor others.
+	freeSlot()
+	endTurn()
 	deliver()
 	return nil
 }

@@ -116,7 +116,7 @@ func (r *Reader) Files(ctx context.Context, t Target, prefix string, offset, lim
 }
 
 // Read passes the entry at a clean path to send, once it is known to be sound.
-// Its content counts against the memory limit, and the job as running, until send returns.
+// Its content counts against the memory limit until send returns.
 func (r *Reader) Read(ctx context.Context, t Target, path string, send func(openapi.ArchiveFile)) error {
 	var out openapi.ArchiveFile
 	var reserved int64

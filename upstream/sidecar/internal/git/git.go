@@ -70,18 +70,31 @@ func (g Runner) Run(ctx context.Context, stdin io.Reader, read func(io.Reader) e
 // finish passes the output of a started command to read, and waits for its end.
 func finish(cmd *exec.Cmd, stdout io.Reader, read func(io.Reader) error) error {
 	var err error
+	out := &outputReader{Reader: stdout}
 	if read != nil {
-		err = read(stdout)
+		err = read(out)
 	}
 	if err != nil {
 		_ = cmd.Cancel() // it may have ended already
 	}
 	_, _ = io.Copy(io.Discard, stdout) // Wait reports what matters
 	waitErr := cmd.Wait()
-	if Fatal(waitErr) && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) {
-		return waitErr // this is why the output ended early
+	if Fatal(waitErr) && out.ended {
+		return waitErr // this is why the output ended early, whatever read made of that
 	}
 	return cmp.Or(err, waitErr)
+}
+
+// An outputReader records whether it was read to its end.
+type outputReader struct {
+	io.Reader
+	ended bool
+}
+
+func (o *outputReader) Read(p []byte) (int, error) {
+	n, err := o.Reader.Read(p)
+	o.ended = o.ended || err == io.EOF
+	return n, err
 }
 
 // Output runs a command that prints little, and returns that without the space around it.

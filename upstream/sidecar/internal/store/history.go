@@ -3,11 +3,13 @@ package store
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"sort"
 	"time"
 
 	"github-backup-mcp/upstream/sidecar/internal/git"
+	"github-backup-mcp/upstream/sidecar/internal/refusal"
 )
 
 // A Change is a new version of an archive, or its removal.
@@ -52,6 +54,9 @@ func (r *Repository) History(ctx context.Context) (*History, error) {
 	}
 	defer r.reading.Release(1)
 
+	if _, err := os.Stat(r.path); err != nil {
+		return nil, refusal.NotConfigured.Wrap(err, "the sidecar cannot read its archive folder; check BACKUP_ARCHIVE_PATH and the folder's permissions")
+	}
 	h, err := r.readRefs()
 	if errors.Is(err, errNotGit) {
 		r.last = &History{}
@@ -59,6 +64,9 @@ func (r *Repository) History(ctx context.Context) (*History, error) {
 	}
 	if err != nil {
 		return nil, errUnreadable(nil, err.Error())
+	}
+	if exists(h.dir.common, "shallow") {
+		return nil, refusal.NotConfigured.New("the store is a shallow clone, so its history lacks earlier versions and removals; run `git fetch --unshallow` there")
 	}
 	known := r.last
 	if known.dir != h.dir || slices.ContainsFunc(known.Changes, isMissing) {
@@ -125,12 +133,12 @@ func (h *History) StoredBy(v Change, number int) bool {
 }
 
 // CheckObjects returns an error if the repository lacked any version when its
-// log was read, or has since lost HEAD or one of the archives there.
+// log was read, or has since lost HEAD, its tree or one of the archives there.
 func (h *History) CheckObjects(ctx context.Context) error {
 	if h.Head == "" {
 		return nil
 	}
-	current := []Change{{Name: "HEAD", Commit: h.Head, Blob: h.Head}}
+	current := []Change{{Name: "HEAD", Commit: h.Head, Blob: h.Head}, {Name: "the tree", Commit: h.Head, Blob: h.Head + "^{tree}"}}
 	for _, v := range h.Files {
 		current = append(current, v)
 	}

@@ -29,7 +29,7 @@ func (r *Repository) PushState(ctx context.Context, remote *Remote) (PushState, 
 		s.Pushed, _, err = h.sharedWith(ctx, h.tracking)
 		return s, err
 	}
-	s.Remote.Head, s.RemoteErr = remote.head(ctx, h, r.emptyRepo(h.Head))
+	s.Remote.Head, s.RemoteErr = r.remoteHead(ctx, remote, h)
 	// The worker may have committed and pushed while the remote was answering.
 	s.History, err = r.History(ctx)
 	if err != nil {

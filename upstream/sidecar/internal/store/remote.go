@@ -19,15 +19,19 @@ import (
 )
 
 const (
-	remoteTimeout   = 8 * time.Second
-	remoteCacheTime = 15 * time.Second
+	remoteTimeout = 8 * time.Second
+	// timeoutPause keeps a silent remote from delaying each of many verifications.
+	timeoutPause = 15 * time.Second
 )
+
+var errMalformedURL = errors.New("is not a valid git URL; write it like https://user:password@host/path, with any special character of the password as %XX")
 
 // A Remote is the repository that the worker pushes to. It is safe for concurrent use.
 type Remote struct {
 	path    string   // of a remote on this host, or else
 	url     string   // without the credential
 	env     []string // for git, with the credential
+	secrets []string // each form of the credential
 	timeout time.Duration
 
 	mu   sync.Mutex
@@ -35,25 +39,27 @@ type Remote struct {
 }
 
 type remoteAnswer struct {
-	localState string
-	at         time.Time
 	head       string
 	err        error
+	validUntil time.Time // for the callers that arrived before then
 }
 
 // ParseRemote accepts a path, or a URL as git does. Its errors never quote the address.
 func ParseRemote(address string) (*Remote, error) {
 	m := &Remote{url: address, env: networkEnv(), timeout: remoteTimeout}
 	if !strings.Contains(address, "://") {
-		host, _, hasColon := strings.Cut(address, ":")
-		if hasColon && !strings.Contains(host, "/") && !filepath.IsAbs(address) {
-			return m, nil // user@host:path
+		host, path, hasColon := strings.Cut(address, ":")
+		switch {
+		case !hasColon || strings.Contains(host, "/") || filepath.IsAbs(address):
+			return &Remote{path: address}, nil
+		case strings.Contains(path, "@"): // user:password@host, without a scheme
+			return nil, errMalformedURL
 		}
-		return &Remote{path: address}, nil
+		return m, nil // user@host:path
 	}
 	u, err := url.Parse(address)
 	if err != nil || u.RawQuery != "" || u.Fragment != "" {
-		return nil, errors.New("is not a valid git URL; write any special character of a password as %XX")
+		return nil, errMalformedURL
 	}
 	password, hasPassword := u.User.Password()
 	isHTTP := u.Scheme == "https" || u.Scheme == "http"
@@ -62,6 +68,8 @@ func ParseRemote(address string) (*Remote, error) {
 		return &Remote{path: filepath.FromSlash(u.Path)}, nil
 	case !isHTTP && u.Scheme != "ssh" && u.Scheme != "git":
 		return nil, errors.New("must be a path, user@host:path, or a URL that starts with https, http, ssh, git or file")
+	case u.Host == "" || strings.Contains(u.EscapedPath(), "@"): // a slash in the password ends the host early
+		return nil, errMalformedURL
 	case !isHTTP && hasPassword:
 		return nil, errors.New("may hold a password only in an https or http URL; for SSH, use a key")
 	case isHTTP && u.User != nil:
@@ -71,6 +79,8 @@ func ParseRemote(address string) (*Remote, error) {
 		m.env = append(m.env, "GIT_CONFIG_COUNT=2",
 			"GIT_CONFIG_KEY_0=http.extraHeader", "GIT_CONFIG_VALUE_0=Authorization: Basic "+basic,
 			"GIT_CONFIG_KEY_1=http.followRedirects", "GIT_CONFIG_VALUE_1=false")
+		// A token may stand in either place.
+		m.secrets = slices.DeleteFunc([]string{basic, password, u.User.Username()}, func(s string) bool { return s == "" })
 		u.User = nil
 		m.url = u.String()
 	}
@@ -94,53 +104,83 @@ func networkEnv() []string {
 	return env
 }
 
-// head returns the commit of the remote's main, or "" if it has no such branch.
-// An answer from another host is reused for a short time, unless the worker has
-// committed or pushed since. Git runs in gitDir, which must be one of ours.
-func (m *Remote) head(ctx context.Context, h *History, gitDir string) (string, error) {
+// remoteHead returns the commit of the remote's main, or "" if it has no such branch.
+func (r *Repository) remoteHead(ctx context.Context, m *Remote, h *History) (string, error) {
 	if m.path != "" {
-		return localHead(m.path)
+		return r.localHead(ctx, m.path, h)
 	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	localState := h.Head + " " + h.tracking
-	if m.last.localState == localState && time.Since(m.last.at) < remoteCacheTime {
-		return m.last.head, m.last.err
-	}
-	head, err := m.ask(ctx, git.Runner{Dir: gitDir, Env: m.env, Timeout: m.timeout})
-	if ctx.Err() == nil {
-		m.last = remoteAnswer{localState, time.Now(), head, err}
-	}
-	return head, err
+	return m.head(ctx, r.emptyRepo(h.Head))
 }
 
-// localHead runs no git, which would read that repository's config and refuse another user's.
-func localHead(path string) (string, error) {
+// localHead runs no git in the remote, which would read its config and refuse another user's.
+func (r *Repository) localHead(ctx context.Context, path string, h *History) (string, error) {
 	dir, err := findGitDir(path)
 	if errors.Is(err, errNotGit) {
 		dir, err = findGitDir(path + ".git")
 	}
-	var head string
-	if err == nil {
-		head, err = dir.ref(mainRef)
-	}
 	if err != nil {
 		return "", errUnreachable(nil, err.Error())
+	}
+	if isBare := h.dir.own == r.path; !isBare && sameFile(dir.common, h.dir.common) {
+		return "", errUnreachable(nil, "it is the store itself; name the repository that the worker pushes to")
+	}
+	head, err := dir.ref(mainRef)
+	if err != nil {
+		return "", errUnreachable(nil, err.Error())
+	}
+	if head == "" {
+		return "", nil
+	}
+	if err := r.runner(dir, head).Run(ctx, nil, nil, "cat-file", "-e", head); err != nil {
+		return "", errUnreachable(err, "the commit that its main names is missing or unreadable")
 	}
 	return head, nil
 }
 
-func (m *Remote) ask(ctx context.Context, g git.Runner) (string, error) {
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// head asks a remote on another host. Callers that wait at the same time share
+// one request, but never one that began before they arrived, since the remote
+// may have changed by then. Git runs in gitDir, which must be one of ours.
+func (m *Remote) head(ctx context.Context, gitDir string) (string, error) {
+	arrived := time.Now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !arrived.Before(m.last.validUntil) {
+		m.last = m.ask(ctx, git.Runner{Dir: gitDir, Env: m.env, Timeout: m.timeout})
+	}
+	return m.last.head, m.last.err
+}
+
+func (m *Remote) ask(ctx context.Context, g git.Runner) remoteAnswer {
+	answer := remoteAnswer{validUntil: time.Now()}
 	out, err := g.Output(ctx, "ls-remote", "--heads", "--", m.url, mainRef)
 	if err != nil {
-		return "", errUnreachable(err, m.reason(err))
+		answer.err = errUnreachable(m.withoutSecrets(err), m.reason(err))
+		if refusal.From(err).Code == refusal.Timeout {
+			answer.validUntil = time.Now().Add(timeoutPause)
+		}
+		return answer
 	}
 	for line := range strings.SplitSeq(out, "\n") {
 		if id, name, _ := strings.Cut(line, "\t"); name == mainRef && IsID(id) {
-			return id, nil
+			answer.head = id
 		}
 	}
-	return "", nil
+	return answer
+}
+
+// withoutSecrets is needed because git repeats a server's error text, which may quote the credential.
+func (m *Remote) withoutSecrets(err error) error {
+	text := err.Error()
+	for _, secret := range m.secrets {
+		text = strings.ReplaceAll(text, secret, "[REDACTED]")
+	}
+	return errors.New(text)
 }
 
 // reason sums up a failure. Git's own text may hold paths of this host, so it goes only to the log.

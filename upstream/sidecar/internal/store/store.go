@@ -110,10 +110,7 @@ func (r *Repository) emptyRepo(id string) string {
 
 // runner returns a git that sees the objects in dir, and nothing else of it.
 func (r *Repository) runner(dir gitDir, head string) git.Runner {
-	return git.Runner{Dir: r.emptyRepo(head), Timeout: gitTimeout, Env: []string{
-		"GIT_OBJECT_DIRECTORY=" + filepath.Join(dir.common, "objects"),
-		"GIT_SHALLOW_FILE=" + filepath.Join(dir.common, "shallow"),
-	}}
+	return git.Runner{Dir: r.emptyRepo(head), Timeout: gitTimeout, Env: []string{"GIT_OBJECT_DIRECTORY=" + filepath.Join(dir.common, "objects")}}
 }
 
 // NewBlobHash returns a hash whose sum, once size bytes have been written, is
