@@ -83,7 +83,10 @@ linters:
           deny:
             - {pkg: github-backup-mcp/gateway, desc: upstream may import only openapi}
             - {pkg: github-backup-mcp/policy, desc: upstream may import only openapi}
-            - {pkg: github-backup-mcp/redact, desc: upstream may import only openapi}
+        only-the-sidecar-redacts-in-upstream:
+          files: ["${base-path}/upstream/**", "!**/upstream/sidecar/**", "!$test"]
+          deny:
+            - {pkg: github-backup-mcp/redact, desc: in upstream only the sidecar may import redact}
         standard-library-only:
           files: ["${base-path}/redact/**", "${base-path}/openapi/**", "!$test"]
           list-mode: strict

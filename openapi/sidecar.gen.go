@@ -330,8 +330,11 @@ type SearchResult struct {
 
 // SearchSkipped counts the files of one archive that fit the path and were not searched. It does not depend on the query.
 type SearchSkipped struct {
-	Archive     int `json:"archive"`
-	Binary      int `json:"binary"`
+	Archive int `json:"archive"`
+	Binary  int `json:"binary"`
+
+	// HardLinks counts further names of a file. Its content is searched under its first name only.
+	HardLinks   int `json:"hard_links"`
 	LFSPointers int `json:"lfs_pointers"`
 
 	// TooLarge counts the files over 10 MiB.

@@ -153,8 +153,10 @@ paths:
       parameters:
         - {name: from_name, in: query, required: true, schema: {type: string}}
         - {name: from_commit, in: query, description: A commit of the store. None means the folder., schema: {type: string}}
+        - {name: from_version, in: query, description: The version that the archive must still be in., schema: {type: string}}
         - {name: to_name, in: query, required: true, schema: {type: string}}
         - {name: to_commit, in: query, description: A commit of the store. None means the folder., schema: {type: string}}
+        - {name: to_version, in: query, description: The version that the archive must still be in., schema: {type: string}}
         - {name: after, in: query, description: Keeps the paths that sort after this one., schema: {type: string}}
         - {name: limit, in: query, schema: {type: integer, minimum: 1, maximum: 1000, default: 200}}
       responses:
@@ -170,8 +172,9 @@ paths:
       summary: Find text, or secrets, in archives
       description: |
         It changes nothing; it is a POST because the list of archives can be long.
-        Only redacted text is matched and returned. An archive that cannot be read
-        is named in `failures`, and the search goes on.
+        Only redacted text is matched and returned, and the markers that redaction adds never match.
+        An archive that cannot be read is named in `failures`, and the search goes on.
+        A page may end before `limit`, even with no match: only the last page has no `next`.
       requestBody:
         required: true
         content: {application/json: {schema: {$ref: "#/components/schemas/SearchInput"}}}
@@ -559,12 +562,13 @@ components:
     SearchSkipped:
       description: counts the files of one archive that fit the path and were not searched. It does not depend on the query.
       type: object
-      required: [archive, binary, too_large, lfs_pointers]
+      required: [archive, binary, too_large, lfs_pointers, hard_links]
       properties:
         archive: {type: integer}
         binary: {type: integer}
         too_large: {type: integer, description: counts the files over 10 MiB.}
         lfs_pointers: {type: integer}
+        hard_links: {type: integer, description: counts further names of a file. Its content is searched under its first name only.}
 
     SearchFailure:
       description: is an archive that could not be searched, or may not be whole.

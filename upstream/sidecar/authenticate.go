@@ -15,9 +15,13 @@ func (s *Server) authenticate(w http.ResponseWriter, r *http.Request) (caller st
 	if token == "" {
 		return "", nil, refusal.Unauthorized.New("the request has no %s; give the gateway the sidecar's UPSTREAM_SIGNING_KEY or INTERNAL_SECRET", assertion.Header)
 	}
-	body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, maxBodyBytes))
+	limit := int64(maxBodyBytes)
+	if r.Pattern == "POST /api/search" {
+		limit = maxSearchBodyBytes
+	}
+	body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if errors.As(err, new(*http.MaxBytesError)) {
-		return "", nil, refusal.TooLarge.New("the request's body is over the limit of %d KiB", maxBodyBytes>>10)
+		return "", nil, refusal.TooLarge.New("the request's body is over the limit of %d KiB", limit>>10)
 	} else if err != nil {
 		return "", nil, refusal.Invalid.Wrap(err, "the request's body is cut short")
 	}

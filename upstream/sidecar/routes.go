@@ -35,6 +35,8 @@ func (s *Server) routes() *http.ServeMux {
 		"GET /api/archives/{name}/verify": asJSON(s.verify),
 		"GET /api/archives/{name}/files":  asJSON(s.listFiles),
 		"GET /api/archives/{name}/file":   s.readFile,
+		"GET /api/comparison":             asJSON(s.compare),
+		"POST /api/search":                atMost(maxSearches, asJSON(s.search)),
 		"GET /api/store":                  oneAtATime(asJSON(s.readStore)),
 		"GET /api/store/changes":          oneAtATime(asJSON(s.listStoreChanges)),
 		"GET /api/disk":                   asJSON(s.disk),
@@ -66,8 +68,11 @@ func limitSendTime(w http.ResponseWriter) {
 
 // oneAtATime makes callers of h wait for each other. It is for answers that grow
 // with the store, and lets later callers use what the first one cached.
-func oneAtATime(h handler) handler {
-	turn := semaphore.NewWeighted(1)
+func oneAtATime(h handler) handler { return atMost(1, h) }
+
+// atMost lets n callers into h at once, and makes the others wait.
+func atMost(n int64, h handler) handler {
+	turn := semaphore.NewWeighted(n)
 	return func(w http.ResponseWriter, r *http.Request, body []byte) error {
 		if err := turn.Acquire(r.Context(), 1); err != nil {
 			return err

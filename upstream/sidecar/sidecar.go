@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github-backup-mcp/openapi"
+	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream/internal/assertion"
 	"github-backup-mcp/upstream/sidecar/internal/archive"
 	"github-backup-mcp/upstream/sidecar/internal/queue"
@@ -54,6 +55,7 @@ type Server struct {
 	store    *store.Repository
 	remote   *store.Remote // nil if none is set
 	queue    queue.Queue
+	redactor *redact.Redactor
 	log      *slog.Logger
 	mux      *http.ServeMux
 }
@@ -72,6 +74,7 @@ func New(c Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{key: key, queue: queue.Queue{Dir: stateDir}, log: cmp.Or(c.Log, slog.New(slog.DiscardHandler))}
+	s.redactor = redact.New([]string{c.SigningKey, c.InternalSecret})
 	if c.StoreRemote != "" {
 		s.remote, err = store.ParseRemote(c.StoreRemote)
 		if err != nil {

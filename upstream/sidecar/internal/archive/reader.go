@@ -29,20 +29,23 @@ type limits struct {
 	smallIndexBytes int // only one larger index is built at a time
 	bundleBytes     int64
 	gitTime         time.Duration
+	searchTime      time.Duration // for one page
 }
 
 // A Reader reads the archives of one folder and its store. It is safe for concurrent use.
 type Reader struct {
 	Folder
-	store   *store.Repository
-	limits  limits
-	indexes *indexCache
-	scratch *scratchPool
-	blobIDs blobIDCache
+	store       *store.Repository
+	limits      limits
+	indexes     *indexCache
+	scratch     *scratchPool
+	blobIDs     blobIDCache
+	comparisons comparisonCache
 
 	jobs       *semaphore.Weighted
 	content    *semaphore.Weighted // in bytes
 	largeIndex *semaphore.Weighted
+	searchJobs *semaphore.Weighted
 	turns      sync.Map // archive's name → channel, closed when the job on it ends
 	running    context.Context
 	stop       context.CancelCauseFunc
@@ -60,6 +63,7 @@ func NewReader(folder Folder, repo *store.Repository, scratchDir string) (*Reade
 		jobs:       semaphore.NewWeighted(maxJobs),
 		content:    semaphore.NewWeighted(maxContentBytes),
 		largeIndex: semaphore.NewWeighted(1),
+		searchJobs: semaphore.NewWeighted(maxSearchJobs),
 		limits: limits{
 			unpackedBytes:   16 << 30,
 			entries:         1_000_000,
@@ -67,6 +71,7 @@ func NewReader(folder Folder, repo *store.Repository, scratchDir string) (*Reade
 			smallIndexBytes: 2 << 20,
 			bundleBytes:     2 << 30,
 			gitTime:         3 * time.Minute,
+			searchTime:      20 * time.Second,
 		},
 	}
 	r.indexes = &indexCache{maxBytes: r.limits.indexBytes}
