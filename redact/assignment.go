@@ -14,19 +14,19 @@ const (
 type form int
 
 const (
-	noForm   form = iota
-	tight         // name=value: the environment, a query, a connection string
-	spaced        // name = value: code or an INI file
-	colon         // name: value: YAML, a header, code or prose
-	flag          // --name value
-	code          // name := value, where only a string can be a secret
-	tag           // <name>value</name>
-	listed        // define("name", "value")
-	declared      // ENV name value, to the end of the line
+	formNone        form = iota
+	formEnv              // name=value: the environment, a query, a connection string
+	formSpaced           // name = value: code or an INI file
+	formColon            // name: value: YAML, a header, code or prose
+	formFlag             // --name value
+	formCode             // name := value, where only a string can be a secret
+	formTag              // <name>value</name>
+	formArguments        // define("name", "value")
+	formDeclaration      // ENV name value, to the end of the line
 )
 
-// sight is how far from a name we read to judge an unquoted value.
-const sight = 96
+// lookahead is how far from a name we read to judge an unquoted value.
+const lookahead = 96
 
 // An assignment is a name that ends in a telling word, and what follows it.
 type assignment struct {
@@ -51,9 +51,9 @@ func matchKey(sc *scanner, h hit) {
 	if !letter.at(before, len(before)-1) || lower.at(sc.text, h.to) {
 		return
 	}
-	if endsInAny(before, "secret") {
+	if hasSuffixFold(before, "secret") {
 		sc.addValue(h, chosen)
-	} else if endsInAny(before, "api", "access", "private", "signing", "encryption", "account", "master", "auth", "app", "license", "logged_in", "nonce") {
+	} else if hasSuffixFold(before, "api", "access", "private", "signing", "encryption", "account", "master", "auth", "app", "license", "logged_in", "nonce") {
 		sc.addValue(h, generated)
 	}
 }
@@ -62,76 +62,76 @@ func (sc *scanner) addValue(h hit, o origin) {
 	s := sc.text
 	end, qualified := nameEnd(s, h.to)
 	a := assignment{text: s, origin: o, name: span{to: end}}
-	if a.form, a.value = separator(s, end); a.form == noForm {
+	if a.form, a.value = separator(s, end); a.form == formNone {
 		return
 	}
-	near := max(0, h.from-sight)
+	near := max(0, h.from-lookahead)
 	a.name.from = near + dotted.skipBack(s[near:], h.from-near)
-	if escapeAt(s, a.name.from-1) {
+	if isEscapeAt(s, a.name.from-1) {
 		a.name.from++
 	}
 	name, before := s[a.name.from:end], s[near:max(near, a.name.from)]
 	switch {
-	case (name == "PWD" || name == "OLDPWD" || name == "pwd") && oneOf(s, pastQuote(s, a.value), "/~"),
+	case (name == "PWD" || name == "OLDPWD" || name == "pwd") && byteIn(s, skipQuote(s, a.value), "/~"),
 		isCursor(name), isCaller(s[a.name.from:]):
 		return
-	case a.form == flag && declaresVariable(before):
-		a.form, a.value = declared, pastBlanks(s, a.value)
-	case a.form == flag && (!strings.HasPrefix(name, "--") || hyphen.at(s, a.value)),
-		a.form == listed && !callsSetter(before):
+	case a.form == formFlag && declaresVariable(before):
+		a.form, a.value = formDeclaration, skipBlanks(s, a.value)
+	case a.form == formFlag && (!strings.HasPrefix(name, "--") || hyphen.at(s, a.value)),
+		a.form == formArguments && !callsSetter(before):
 		return
 	}
 	// A name like TOKEN_FOR_CI says less, so its place and its value must say more.
-	if qualified && (a.form != tight || !a.shouted() || !keyLike(s[pastQuote(s, a.value):])) {
+	if qualified && (a.form != formEnv || !a.upperCaseName() || !hasRandomPart(s[skipQuote(s, a.value):])) {
 		return
 	}
 	if from, to := a.secret(); from < to {
 		sc.add(h.rule, from, to)
-		sc.seen[h.rule] = to - len(`_PRODUCTION" = "`) // a name at its very end has a value of its own
+		sc.scanned[h.rule] = to - len(`_PRODUCTION" = "`) // a name at its very end has a value of its own
 	}
 }
 
 // separator reads from the end of a name to the start of its value.
 func separator(s string, end int) (form, int) {
-	i := pastQuote(s, end)
-	if i > end && oneOf(s, i, "]") {
+	i := skipQuote(s, end)
+	if i > end && byteIn(s, i, "]") {
 		i++
 	}
 	// Kubernetes and its like give the value a field of its own.
-	if j := pastQuote(s, space.skip(s, i+oneIf(oneOf(s, i, ",")))); j > end && hasPrefixFold(s[j:], "value") && !word.at(s, j+len("value")) {
+	if j := skipQuote(s, space.skip(s, i+btoi(byteIn(s, i, ",")))); j > end && hasPrefixFold(s[j:], "value") && !word.at(s, j+len("value")) {
 		end = j + len("value")
-		i = pastQuote(s, end)
+		i = skipQuote(s, end)
 	}
 	at := blank.skip(s, i)
 	rest := s[at:]
 	switch {
-	case at == end && oneOf(rest, 0, "=") && oneOf(rest, 1, "=>") && !(blank|quote|equals).at(rest, 2):
-		return tight, at + 1 // the second sign is the value's
+	case at == end && byteIn(rest, 0, "=") && byteIn(rest, 1, "=>") && !(blank|quote|equals).at(rest, 2):
+		return formEnv, at + 1 // the second sign is the value's
 	case strings.HasPrefix(rest, "=="), strings.HasPrefix(rest, "::"), strings.HasPrefix(rest, ":?"):
 	case strings.HasPrefix(rest, ":="), strings.HasPrefix(rest, "=>"):
-		return code, blank.skip(s, at+2)
+		return formCode, blank.skip(s, at+2)
 	case strings.HasPrefix(rest, ":-"): // the shell's default
-		return tight, at + 2
+		return formEnv, at + 2
 	case strings.HasPrefix(rest, ":"):
-		return colon, blank.skip(s, at+1)
+		return formColon, blank.skip(s, at+1)
 	case strings.HasPrefix(rest, "=") && at == end && (!blank.at(rest, 1) || !quote.at(s, blank.skip(s, at+1))):
-		return tight, at + 1
+		return formEnv, at + 1
 	case strings.HasPrefix(rest, "="):
-		return spaced, blank.skip(s, at+1)
+		return formSpaced, blank.skip(s, at+1)
 	case strings.HasPrefix(rest, ">") && at == end:
-		return tag, at + 1
+		return formTag, at + 1
 	case strings.HasPrefix(rest, ",") && i > end:
-		return listed, space.skip(s, at+1)
+		return formArguments, space.skip(s, at+1)
 	case at > i && i == end:
-		return flag, at
+		return formFlag, at
 	}
-	return noForm, 0
+	return formNone, 0
 }
 
-// pastQuote passes over a quote at i, with the backslashes that escape it.
-func pastQuote(s string, i int) int {
+// skipQuote passes over a quote at i, with the backslashes that escape it.
+func skipQuote(s string, i int) int {
 	j := i
-	for oneOf(s, j, `\`) {
+	for byteIn(s, j, `\`) {
 		j++
 	}
 	if quote.at(s, j) {
@@ -143,22 +143,22 @@ func pastQuote(s string, i int) int {
 // secret returns the bounds of the value, which are equal if it is no secret.
 func (a *assignment) secret() (from, to int) {
 	s, from := a.text, a.value
-	prefix := oneIf(oneOf(s, from, "brfu@") && quote.at(s, from+1)) // of a string in Python or C#
-	if open := pastQuote(s, from+prefix); open > from+prefix && a.form != tag {
+	prefix := btoi(byteIn(s, from, "brfu@") && quote.at(s, from+1)) // of a string in Python or C#
+	if open := skipQuote(s, from+prefix); open > from+prefix && a.form != formTag {
 		return a.quoted(s[from+prefix:open], open)
 	}
-	near := s[:min(len(s), from+sight)]
+	near := s[:min(len(s), from+lookahead)]
 	switch {
-	case a.form == code, a.form == listed:
-	case a.form == declared:
+	case a.form == formCode, a.form == formArguments:
+	case a.form == formDeclaration:
 		if a.plausible(near[from:space.next(near, from)]) {
 			return from, blank.skipBack(s, newline.next(s, from))
 		}
-	case a.form == tag:
+	case a.form == formTag:
 		if end := strings.IndexAny(s[from:], "<>\n"); end > 0 && strings.HasPrefix(s[from+end:], "</") && a.plausible(s[from:from+end]) {
 			return from, from + end
 		}
-	case a.form == colon && oneOf(s, from, "|>") && newline.at(s, from+1+oneIf(oneOf(s, from+1, "+-"))):
+	case a.form == formColon && byteIn(s, from, "|>") && newline.at(s, from+1+btoi(byteIn(s, from+1, "+-"))):
 		return a.block()
 	case a.unquotedIsSecret(near[from:a.unquotedEnd(near)], near[from:]):
 		v := s[from:a.unquotedEnd(s)]
@@ -180,18 +180,18 @@ func (a *assignment) quoted(mark string, from int) (int, int) {
 	to := from
 	for ; to < len(s) && !newline.at(s, to); to++ {
 		if s[to] == mark[0] && strings.HasPrefix(s[to:], mark) {
-			if mark != "'" || !oneOf(s, to+1, mark) {
+			if mark != "'" || !byteIn(s, to+1, mark) {
 				break
 			}
 			to++ // YAML and SQL double a quote
-		} else if s[to] == '\\' && oneOf(s, to+1, "\\\"'") {
+		} else if s[to] == '\\' && byteIn(s, to+1, "\\\"'") {
 			to++
 		}
 	}
 	v := s[from:to]
 	// In "password: " + x the quote closes a string, and code follows.
 	closed := strings.HasPrefix(s[to:], mark)
-	isCode := a.form != listed && oneOf(v, 0, " ,;.+)]}") && (!closed || blank.any(v) || v[len(v)-1] == v[0] || v[len(v)-1] == '(')
+	isCode := a.form != formArguments && byteIn(v, 0, " ,;.+)]}") && (!closed || blank.any(v) || v[len(v)-1] == v[0] || v[len(v)-1] == '(')
 	if isCode || !a.plausible(v) {
 		return 0, 0
 	}
@@ -199,10 +199,10 @@ func (a *assignment) quoted(mark string, from int) (int, int) {
 }
 
 func (a *assignment) plausible(v string) bool {
-	if a.origin == generated && (len(v) < 8 || blank.any(v) && !random(v) && !a.shouted()) {
+	if a.origin == generated && (len(v) < 8 || blank.any(v) && !hasDigitOrManyCapitals(v) && !a.upperCaseName()) {
 		return false
 	}
-	return !harmless(v)
+	return !isHarmless(v)
 }
 
 // block returns the bounds of a YAML block: the lines indented past the name.
@@ -221,7 +221,7 @@ func (a *assignment) block() (from, to int) {
 		}
 		to = newline.next(s, text)
 	}
-	if to < from || harmless(s[from:to]) {
+	if to < from || isHarmless(s[from:to]) {
 		return 0, 0
 	}
 	return from, to

@@ -29,17 +29,17 @@ func tenRegexps() []*regexp.Regexp {
 
 func benchSecrets() []string {
 	rng := seeded(3)
-	return []string{madeUp(rng, "a", 32), madeUp(rng, "x", 64), madeUp(rng, "a", 44), "s3cret/p@ss word"}
+	return []string{randomText(rng, "a", 32), randomText(rng, "x", 64), randomText(rng, "a", 44), "s3cret/p@ss word"}
 }
 
 // logs returns a JSON array of log rows, with a secret after each gap bytes.
 func logs(size, gap int) string {
 	rng, b := seeded(4), []byte("[")
 	for due := gap; len(b) < size; {
-		message := pick(rng, []string{"Cloning https://github.com/acme/api.git", "Archive written and verified", "Pushed commit " + madeUp(rng, "x", 40), "Retrying after a timeout"})
+		message := pick(rng, []string{"Cloning https://github.com/acme/api.git", "Archive written and verified", "Pushed commit " + randomText(rng, "x", 40), "Retrying after a timeout"})
 		if len(b) >= due {
 			due += gap
-			message += pick(rng, []string{" with " + githubToken(), " at postgres://app:hunter2@db/x", " PASSWORD=hunter2", " Bearer 7" + madeUp(rng, "a", 32)})
+			message += pick(rng, []string{" with " + githubToken(), " at postgres://app:hunter2@db/x", " PASSWORD=hunter2", " Bearer 7" + randomText(rng, "a", 32)})
 		}
 		b = fmt.Appendf(b, `{"id":%d,"run_id":%d,"level":"info","repository":"acme/service-%d","message":%q,"created_at":"2026-06-01T02:%02d:07Z"},`,
 			len(b), rng.IntN(99), rng.IntN(99), message, rng.IntN(60))

@@ -3,10 +3,10 @@ package redact
 import "strings"
 
 // A class is a set of bytes. The union of two classes is a class.
-type class uint16
+type byteClass uint16
 
 const (
-	lower class = 1 << iota
+	lower byteClass = 1 << iota
 	upper
 	digit
 	underscore
@@ -15,7 +15,7 @@ const (
 	plusSlash
 	equals
 	tilde
-	colonSign
+	colonChar
 	blank
 	newline
 	quote
@@ -30,10 +30,10 @@ const (
 	space     = blank | newline
 )
 
-var classes = func() (table [256]class) {
-	for c, members := range map[class]string{
+var classes = func() (table [256]byteClass) {
+	for c, members := range map[byteClass]string{
 		lower: "abcdefghijklmnopqrstuvwxyz", upper: "ABCDEFGHIJKLMNOPQRSTUVWXYZ", digit: "0123456789",
-		underscore: "_", hyphen: "-", dot: ".", plusSlash: "+/", equals: "=", tilde: "~", colonSign: ":",
+		underscore: "_", hyphen: "-", dot: ".", plusSlash: "+/", equals: "=", tilde: "~", colonChar: ":",
 		blank: " \t", newline: "\r\n", quote: "\"'`",
 	} {
 		for _, b := range []byte(members) {
@@ -44,12 +44,12 @@ var classes = func() (table [256]class) {
 }()
 
 // at reports whether s has a byte of the class at i, which may be out of range.
-func (c class) at(s string, i int) bool {
+func (c byteClass) at(s string, i int) bool {
 	return uint(i) < uint(len(s)) && classes[s[i]]&c != 0
 }
 
 // skip returns the end of the run of the class that starts at i.
-func (c class) skip(s string, i int) int {
+func (c byteClass) skip(s string, i int) int {
 	for c.at(s, i) {
 		i++
 	}
@@ -57,7 +57,7 @@ func (c class) skip(s string, i int) int {
 }
 
 // skipBack returns the start of the run of the class that ends at i.
-func (c class) skipBack(s string, i int) int {
+func (c byteClass) skipBack(s string, i int) int {
 	for c.at(s, i-1) {
 		i--
 	}
@@ -65,18 +65,18 @@ func (c class) skipBack(s string, i int) int {
 }
 
 // next returns the position of the first byte of the class from i, or len(s).
-func (c class) next(s string, i int) int {
+func (c byteClass) next(s string, i int) int {
 	for i < len(s) && !c.at(s, i) {
 		i++
 	}
 	return i
 }
 
-func (c class) all(s string) bool { return c.skip(s, 0) == len(s) }
-func (c class) any(s string) bool { return c.next(s, 0) < len(s) }
+func (c byteClass) all(s string) bool { return c.skip(s, 0) == len(s) }
+func (c byteClass) any(s string) bool { return c.next(s, 0) < len(s) }
 
-// oneOf reports whether s has one of chars at i, which may be out of range.
-func oneOf(s string, i int, chars string) bool {
+// byteIn reports whether s has one of chars at i, which may be out of range.
+func byteIn(s string, i int, chars string) bool {
 	if uint(i) < uint(len(s)) {
 		for j := range len(chars) { // faster than a call, for so few
 			if chars[j] == s[i] {
@@ -87,24 +87,24 @@ func oneOf(s string, i int, chars string) bool {
 	return false
 }
 
-// escapeAt reports whether a literal \n, \r or \t starts at i.
-func escapeAt(s string, i int) bool {
-	return uint(i) < uint(len(s)) && s[i] == '\\' && oneOf(s, i+1, "nrt")
+// isEscapeAt reports whether a literal \n, \r or \t starts at i.
+func isEscapeAt(s string, i int) bool {
+	return uint(i) < uint(len(s)) && s[i] == '\\' && byteIn(s, i+1, "nrt")
 }
 
-// pastBlanks passes over blanks at i, and a backslash that continues the line.
-func pastBlanks(s string, i int) int {
-	if i = blank.skip(s, i); oneOf(s, i, `\`) && newline.at(s, i+1) {
+// skipBlanks passes over blanks at i, and a backslash that continues the line.
+func skipBlanks(s string, i int) int {
+	if i = blank.skip(s, i); byteIn(s, i, `\`) && newline.at(s, i+1) {
 		return space.skip(s, i+1)
 	}
 	return i
 }
 
-// pastReference passes over ${NAME:-default} or ${{ name }} at i.
-func pastReference(s string, i int) int {
-	near := s[i:min(len(s), i+sight)]
+// skipReference passes over ${NAME:-default} or ${{ name }} at i.
+func skipReference(s string, i int) int {
+	near := s[i:min(len(s), i+lookahead)]
 	if n := strings.IndexByte(near, '}'); n > 0 && strings.HasPrefix(near, "${") {
-		return i + n + 1 + oneIf(oneOf(near, n+1, "}"))
+		return i + n + 1 + btoi(byteIn(near, n+1, "}"))
 	}
 	return i
 }
@@ -127,8 +127,8 @@ func hasPrefixFold(s, prefix string) bool {
 	return true
 }
 
-// endsInAny reports whether s ends in one of the lower-case suffixes, in any case.
-func endsInAny(s string, suffixes ...string) bool {
+// hasSuffixFold reports whether s ends in one of the lower-case suffixes, in any case.
+func hasSuffixFold(s string, suffixes ...string) bool {
 	for _, suffix := range suffixes {
 		if len(s) >= len(suffix) && hasPrefixFold(s[len(s)-len(suffix):], suffix) {
 			return true
@@ -137,7 +137,7 @@ func endsInAny(s string, suffixes ...string) bool {
 	return false
 }
 
-func oneIf(b bool) int {
+func btoi(b bool) int {
 	if b {
 		return 1
 	}

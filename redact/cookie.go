@@ -6,24 +6,24 @@ import "strings"
 // Set-Cookie header, as it is sent, printed or set in code.
 func matchCookie(sc *scanner, h hit) {
 	s, from := sc.text, h.to
-	for oneOf(s, from, " \t:=,[]\"'`\\") && !escapeAt(s, from) {
+	for byteIn(s, from, " \t:=,[]\"'`\\") && !isEscapeAt(s, from) {
 		if from++; s[from-1] == '[' {
 			from = space.skip(s, from)
 		}
 	}
 	lead := s[h.to:from]
-	near := s[:min(len(s), from+sight)]
-	if !strings.ContainsAny(lead, `:"'`) && !strings.HasSuffix(s[:h.from], "--") || !oneOf(near, dotted.skip(near, from), "=;%[") {
+	near := s[:min(len(s), from+lookahead)]
+	if !strings.ContainsAny(lead, `:"'`) && !strings.HasSuffix(s[:h.from], "--") || !byteIn(near, dotted.skip(near, from), "=;%[") {
 		return
 	}
 	s = s[:sc.cookiesEnd(lead, from)]
-	sc.seen[h.rule] = len(s)
+	sc.scanned[h.rule] = len(s)
 	for at := indexFrom(s, from, '='); at < len(s); at = indexFrom(s, at, '=') {
-		name, value := s[:at], pastQuote(s, at+1)
-		for at = value; at < len(s) && !(space|quote).at(s, at) && !oneOf(s, at, `;,\`); {
+		name, value := s[:at], skipQuote(s, at+1)
+		for at = value; at < len(s) && !(space|quote).at(s, at) && !byteIn(s, at, `;,\`); {
 			at++
 		}
-		if v := s[value:at]; len(v) >= 16 && random(v) && !placeholder(v) && !endsInAny(name, "domain", "path") {
+		if v := s[value:at]; len(v) >= 16 && hasDigitOrManyCapitals(v) && !isPlaceholder(v) && !hasSuffixFold(name, "domain", "path") {
 			sc.add(h.rule, value, at)
 		}
 	}
@@ -39,7 +39,7 @@ func (sc *scanner) cookiesEnd(lead string, i int) int {
 		return i
 	}
 	mark := lead[len(strings.TrimRight(lead, "\\\"'`")):]
-	for ; i < len(s) && !newline.at(s, i) && !escapeAt(s, i); i++ {
+	for ; i < len(s) && !newline.at(s, i) && !isEscapeAt(s, i); i++ {
 		if mark != "" && strings.HasPrefix(s[i:], mark) && s[i-1] != '\\' {
 			break
 		}

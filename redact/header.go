@@ -12,8 +12,8 @@ func matchBearer(sc *scanner, h hit) {
 		return
 	}
 	v := sc.credentials(from)
-	sc.seen[h.rule] = from + len(v)
-	if (len(v) >= 20 || len(v) >= 8 && random(v)) && !harmless(v) {
+	sc.scanned[h.rule] = from + len(v)
+	if (len(v) >= 20 || len(v) >= 8 && hasDigitOrManyCapitals(v)) && !isHarmless(v) {
 		sc.add(h.rule, from, from+len(v))
 	}
 }
@@ -23,15 +23,15 @@ func matchBearer(sc *scanner, h hit) {
 func matchAuthorization(sc *scanner, h hit) {
 	s := sc.text
 	from := h.to
-	for oneOf(s, from, " \t:=>,[]\"'`\\") && !escapeAt(s, from) && sc.markerLen(s[from:]) == 0 {
+	for byteIn(s, from, " \t:=>,[]\"'`\\") && !isEscapeAt(s, from) && sc.markerLen(s[from:]) == 0 {
 		from++
 	}
-	if oneOf(s, h.to, "]") || !strings.ContainsAny(s[h.to:from], `:="'`) {
+	if byteIn(s, h.to, "]") || !strings.ContainsAny(s[h.to:from], `:="'`) {
 		return
 	}
 	scheme := s[from:letter.skip(s, from)]
 	hasScheme := blank.at(s, from+len(scheme)) &&
-		endsInAny(scheme, "basic", "bearer", "token", "key", "oauth", "negotiate", "ntlm", "bot")
+		hasSuffixFold(scheme, "basic", "bearer", "token", "key", "oauth", "negotiate", "ntlm", "bot")
 	if hasScheme {
 		from = blank.skip(s, from+len(scheme))
 	} else if !strings.ContainsAny(s[h.to:from], ":=") {
@@ -39,11 +39,11 @@ func matchAuthorization(sc *scanner, h hit) {
 	}
 	v := sc.credentials(from)
 	end := from + len(v)
-	sc.seen[h.rule] = end - len("=")
+	sc.scanned[h.rule] = end - len("=")
 	switch {
-	case harmless(v) || oneOf(s, end, "(["):
-	case hasScheme && len(v) >= 4 && (random(v) || endsLine(s, end) || equals.any(v)),
-		len(v) >= 16 && random(v) && !isName(v):
+	case isHarmless(v) || byteIn(s, end, "(["):
+	case hasScheme && len(v) >= 4 && (hasDigitOrManyCapitals(v) || endsLine(s, end) || equals.any(v)),
+		len(v) >= 16 && hasDigitOrManyCapitals(v) && !isIdentifier(v):
 		sc.add(h.rule, from, end)
 	}
 }

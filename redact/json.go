@@ -19,12 +19,12 @@ func (r *Redactor) JSON(doc []byte) ([]byte, int) {
 	sc := r.scanner()
 	defer sc.release()
 	var out []byte
-	s, done, total := view(doc), 0, 0
-	r.suspects(s, func(from, to int, escaped bool) {
+	s, done, total := unsafeString(doc), 0, 0
+	r.stringsToScan(s, func(from, to int, escaped bool) {
 		text := s[from:to]
 		if escaped {
 			sc.decoded = appendUnescaped(sc.decoded[:0], text)
-			text = view(sc.decoded)
+			text = unsafeString(sc.decoded)
 		}
 		text, n := sc.redact(text)
 		if n == 0 {
@@ -47,14 +47,14 @@ func (r *Redactor) JSON(doc []byte) ([]byte, int) {
 	return append(out, s[done:]...), total
 }
 
-// view returns b as a string without copying it. Neither may outlive the call
+// unsafeString returns b as a string without copying it. Neither may outlive the call
 // that the view was made for, nor change during it.
-func view(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
+func unsafeString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 
-// suspects visits the contents of each string of doc that may hold a secret:
+// stringsToScan visits the contents of each string of doc that may hold a secret:
 // those with an anchor or an escape, or all if there are patterns. Searching
 // the whole document is much faster than searching its short strings in turn.
-func (r *Redactor) suspects(doc string, visit func(from, to int, escaped bool)) {
+func (r *Redactor) stringsToScan(doc string, visit func(from, to int, escaped bool)) {
 	escape := -1
 	for i := 0; i < len(doc); { // i is never inside a string
 		if escape < i {

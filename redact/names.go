@@ -8,13 +8,13 @@ func nameEnd(s string, i int) (end int, qualified bool) {
 	if !underscore.at(s, i) {
 		return digit.skip(s, i), false
 	}
-	end = word.skip(s[:min(len(s), i+sight)], i)
+	end = word.skip(s[:min(len(s), i+lookahead)], i)
 	ending := s[i+1 : end]
 	switch ending {
 	case "BASE", "base", "PROD", "prod", "PRODUCTION", "STAGING", "DEV", "TEST", "OLD", "NEW":
 		return end, false
 	}
-	if lower.any(ending) || endsInAny(s[i:end], "_id", "_name", "_file", "_path", "_dir", "_algorithm", "_hasher") {
+	if lower.any(ending) || hasSuffixFold(s[i:end], "_id", "_name", "_file", "_path", "_dir", "_algorithm", "_hasher") {
 		return i, false // where no separator follows
 	}
 	return end, !digit.all(ending)
@@ -24,7 +24,7 @@ func nameEnd(s string, i int) (end int, qualified bool) {
 func callsSetter(s string) bool {
 	call, ok := strings.CutSuffix(strings.TrimRight(s, " \t\r\n\\\"'"), "(")
 	call = strings.TrimRight(call, " ")
-	return ok && (endsInAny(call, "define", "getenv", "setenv", "putenv", "environ.get", "setdefault", "property") || call[word.skipBack(call, len(call)):] == "env")
+	return ok && (hasSuffixFold(call, "define", "getenv", "setenv", "putenv", "environ.get", "setdefault", "property") || call[word.skipBack(call, len(call)):] == "env")
 }
 
 // declaresVariable reports whether s ends in a command that takes a name and
@@ -36,15 +36,15 @@ func declaresVariable(s string) bool {
 }
 
 func isCursor(name string) bool {
-	return endsInAny(name, "token") &&
-		endsInAny(strings.TrimRight(name[:len(name)-len("token")], "_-"), "page", "next", "continuation", "pagination")
+	return hasSuffixFold(name, "token") &&
+		hasSuffixFold(strings.TrimRight(name[:len(name)-len("token")], "_-"), "page", "next", "continuation", "pagination")
 }
 
 // isCaller reports whether s starts with token:LABEL, the gateway's name for
 // the holder of a token. A secret is longer than a label, or than its words.
 func isCaller(s string) bool {
 	const longestLabel, longestWord = 32, 15
-	label, ok := strings.CutPrefix(s[:min(len(s), sight)], "token:")
+	label, ok := strings.CutPrefix(s[:min(len(s), lookahead)], "token:")
 	end := dotted.skip(label, 0)
 	if !ok || end == 0 || end > longestLabel || (plusSlash|equals).at(label, end) {
 		return false

@@ -28,12 +28,12 @@ func matchNetrc(sc *scanner, h hit) {
 		return
 	}
 	from, to := netrcWord(s, at)
-	at, sc.seen[h.rule] = to, to
+	at, sc.scanned[h.rule] = to, to
 	// Prose goes on after the word, and an entry does not.
 	after := blank.skip(s, to)
-	if endsLine(s, after) || oneOf(s, after, "#") || endsInAny(next(), "login", "account", "port", "macdef", "machine", "default") {
-		if v := strings.Trim(s[from:to], `"`); !placeholder(v) {
-			from += oneIf(s[from] == '"')
+	if endsLine(s, after) || byteIn(s, after, "#") || hasSuffixFold(next(), "login", "account", "port", "macdef", "machine", "default") {
+		if v := strings.Trim(s[from:to], `"`); !isPlaceholder(v) {
+			from += btoi(s[from] == '"')
 			sc.add(h.rule, from, from+len(v))
 		}
 	}
@@ -42,19 +42,19 @@ func matchNetrc(sc *scanner, h hit) {
 // netrcWord returns the bounds of the next word from i, past any comment.
 // The entry may itself be in a string, as in a script that writes the file.
 func netrcWord(s string, i int) (from, to int) {
-	for from = space.skip(s, i); escapeAt(s, from) || strings.HasPrefix(s[from:], "# "); from = space.skip(s, from) {
+	for from = space.skip(s, i); isEscapeAt(s, from) || strings.HasPrefix(s[from:], "# "); from = space.skip(s, from) {
 		if s[from] == '#' {
 			from = newline.next(s, from)
 		} else {
 			from += len(`\n`)
 		}
 	}
-	if oneOf(s, from, `"`) {
+	if byteIn(s, from, `"`) {
 		if n := strings.IndexAny(s[from+1:], "\"\n"); n > 0 && s[from+1+n] == '"' {
 			return from, from + n + len(`""`)
 		}
 	}
-	for to = pastReference(s, from); to < len(s) && !space.at(s, to) && !escapeAt(s, to) && !closesString(s, to); {
+	for to = skipReference(s, from); to < len(s) && !space.at(s, to) && !isEscapeAt(s, to) && !closesString(s, to); {
 		to++
 	}
 	return from, to

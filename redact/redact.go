@@ -43,7 +43,7 @@ func New(secrets []string, patterns ...Pattern) *Redactor {
 		r.markers = append(r.markers, markerOpen+p.kind+"]")
 	}
 	for _, secret := range secrets {
-		for _, text := range spellings(secret) {
+		for _, text := range encodings(secret) {
 			r.index.add(&anchor{text: text, rule: configuredRule})
 		}
 	}
@@ -69,11 +69,11 @@ type scanner struct {
 	*Redactor
 	text    string
 	spans   []span
-	seen    []int  // for each rule, how far it has dealt with text
+	scanned []int  // for each rule, how far it has dealt with text
 	decoded []byte // the JSON string in hand
 }
 
-var scanners = sync.Pool{New: func() any { return &scanner{seen: make([]int, len(rules))} }}
+var scanners = sync.Pool{New: func() any { return &scanner{scanned: make([]int, len(rules))} }}
 
 func (r *Redactor) scanner() *scanner {
 	sc := scanners.Get().(*scanner)
@@ -111,9 +111,9 @@ func (sc *scanner) redact(s string) (string, int) {
 // find returns the secrets of s, in order and apart.
 func (sc *scanner) find(s string) []span {
 	sc.text, sc.spans = s, sc.spans[:0]
-	clear(sc.seen)
+	clear(sc.scanned)
 	sc.index.search(s, func(at int, a *anchor) bool {
-		if h := (hit{at, at + len(a.text), a.rule}); h.to >= sc.seen[a.rule] {
+		if h := (hit{at, at + len(a.text), a.rule}); h.to >= sc.scanned[a.rule] {
 			rules[a.rule].match(sc, h)
 		}
 		return true
@@ -155,8 +155,8 @@ func (r *Redactor) markerLen(s string) int {
 
 // addCutMarker notes a marker that the end of a page has cut in two.
 func (sc *scanner) addCutMarker() {
-	at := (base64URL|colonSign).skipBack(sc.text, len(sc.text)) - 1
-	if oneOf(sc.text, at, "[") && slices.ContainsFunc(sc.markers, func(m string) bool { return strings.HasPrefix(m, sc.text[at:]) }) {
+	at := (base64URL|colonChar).skipBack(sc.text, len(sc.text)) - 1
+	if byteIn(sc.text, at, "[") && slices.ContainsFunc(sc.markers, func(m string) bool { return strings.HasPrefix(m, sc.text[at:]) }) {
 		sc.add(markerRule, at, len(sc.text))
 	}
 }

@@ -23,7 +23,7 @@ var alphabets = map[string]string{
 	"x": "0123456789abcdef",
 }
 
-func madeUp(rng *rand.Rand, alphabet string, n int) string {
+func randomText(rng *rand.Rand, alphabet string, n int) string {
 	b := make([]byte, n)
 	for i := range b {
 		b[i] = alphabets[alphabet][rng.IntN(len(alphabets[alphabet]))]
@@ -33,7 +33,7 @@ func madeUp(rng *rand.Rand, alphabet string, n int) string {
 
 func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
-func githubToken() string { return "ghp_" + madeUp(seeded(1), "a", 36) }
+func githubToken() string { return "ghp_" + randomText(seeded(1), "a", 36) }
 
 type testCase struct {
 	line     int
@@ -57,7 +57,7 @@ func loadCases(t testing.TB, seed uint64) []testCase {
 		line = filler.ReplaceAllStringFunc(strings.ReplaceAll(line, "↵", "\n"), func(s string) string {
 			m := filler.FindStringSubmatch(s)
 			n, _ := strconv.Atoi(m[2]) // ‹› gives 0
-			return madeUp(rng, m[1], n)
+			return randomText(rng, m[1], n)
 		})
 		cases = append(cases, testCase{i + 1, secret.ReplaceAllString(line, "$2"), secret.ReplaceAllString(line, "[REDACTED:$1]"), strings.Count(line, "«")})
 	}
@@ -120,7 +120,7 @@ func TestCases(t *testing.T) {
 func TestPagesOfRedactedTextStayAsTheyAre(t *testing.T) {
 	r := New(nil)
 	whole, _ := r.String("PASSWORD=hunter2\n{\"secret\": \"a b\"}\nhttps://u:pw@a.example/x\nAuthorization: Bearer " + githubToken() +
-		"\ncurl -u a:b\nCookie: a=7" + madeUp(seeded(1), "a", 20) + "\nENV PASSWORD a\n")
+		"\ncurl -u a:b\nCookie: a=7" + randomText(seeded(1), "a", 20) + "\nENV PASSWORD a\n")
 	for cut := range len(whole) {
 		for _, page := range []string{whole[:cut], whole[cut:]} {
 			if got, n := r.String(page); n != 0 {

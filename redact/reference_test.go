@@ -80,7 +80,7 @@ var prefixes = strings.Fields(configured + ` gbmcp_ gbmok_ ghp_ ghr_ ghx_ GHP_ g
 func TestAgreesWithRegexps(t *testing.T) {
 	r, regexps, rng := New([]string{configured}), reference(), seeded(1)
 	piece := func() string {
-		return pick(rng, prefixes) + madeUp(rng, pick(rng, []string{"a", "A", "x"}), rng.IntN(100)) + pick(rng, []string{" ", ". ", "\n", `"`, "é"})
+		return pick(rng, prefixes) + randomText(rng, pick(rng, []string{"a", "A", "x"}), rng.IntN(100)) + pick(rng, []string{" ", ". ", "\n", `"`, "é"})
 	}
 	for range 400 {
 		s := piece() + piece() + piece()
@@ -96,13 +96,13 @@ func TestJumbledInput(t *testing.T) {
 	plain, regexps, rng := New([]string{configured}), reference(), seeded(2)
 	custom := New(nil, mustParse(t, "\\]\\w\n(?P<a>:[A-Z]+)\\b")...)
 	for i := 0; i < 1000 && !t.Failed(); i++ {
-		var jumble strings.Builder
+		var mix strings.Builder
 		for range rng.IntN(16) {
-			if jumble.WriteString(pick(rng, pieces)); rng.IntN(4) == 0 {
-				jumble.WriteString(madeUp(rng, "a", rng.IntN(50)))
+			if mix.WriteString(pick(rng, pieces)); rng.IntN(4) == 0 {
+				mix.WriteString(randomText(rng, "a", rng.IntN(50)))
 			}
 		}
-		s := jumble.String()
+		s := mix.String()
 		missesNothing(t, plain, regexps, s)
 		redacted(t, plain, s)
 		redacted(t, custom, s)

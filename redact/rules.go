@@ -31,21 +31,21 @@ var rules = []rule{
 	{"private-key", pemInBase64, false, token(base64Std, 40)},
 	{"gateway-token", "gbmcp_", false, token(alnum, 26)},
 	{"github-token", "ghp_|gho_|ghu_|ghr_", false, token(alnum, 20)},
-	{"github-token", "ghs_", false, wordyToken(dotted, 36)},
+	{"github-token", "ghs_", false, tokenNotInWord(dotted, 36)},
 	{"github-token", "github_pat_", false, token(word, 36)},
 	{"gitlab-token", "glpat-|gloas-|gldt-|glrt-|glrtr-|glcbt-|glptt-|glft-|glimt-|glagent-|glwt-|glsoat-|glffct-", false, token(dotted, 20)},
-	{"aws-key", "AKIA|ASIA", false, wordyToken(upper|digit, 16)},
+	{"aws-key", "AKIA|ASIA", false, tokenNotInWord(upper|digit, 16)},
 	{"google-key", "AIza", false, token(base64URL, 35)},
 	{"google-key", "GOCSPX-|ya29.", false, token(dotted, 24)},
 	{"slack-token", "xoxa-|xoxb-|xoxc-|xoxe-|xoxp-|xoxr-|xoxs-|xoxe.|xapp-1-|xwfp-", false, token(dotted, 20)},
 	{"slack-webhook", "hooks.slack.com/services/|hooks.slack.com/workflows/|hooks.slack.com/triggers/", false, token(alnum|plusSlash, 30)},
-	{"stripe-key", "sk_live_|sk_test_|rk_live_|rk_test_|whsec_", false, wordyToken(alnum, 20)},
+	{"stripe-key", "sk_live_|sk_test_|rk_live_|rk_test_|whsec_", false, tokenNotInWord(alnum, 20)},
 	{"npm-token", "npm_", false, token(alnum, 36)},
 	{"pypi-token", "pypi-", false, token(base64URL, 85)},
 	{"openrouter-key", "sk-or-v1-", false, token(alnum, 16)},
-	{"anthropic-key", "sk-ant-", false, wordyToken(base64URL, 32)},
-	{"openai-key", "sk-proj-|sk-svcacct-|sk-admin-|sk-None-", false, wordyToken(base64URL, 32)},
-	{"openai-key", "sk-", false, wordyToken(alnum, 48)},
+	{"anthropic-key", "sk-ant-", false, tokenNotInWord(base64URL, 32)},
+	{"openai-key", "sk-proj-|sk-svcacct-|sk-admin-|sk-None-", false, tokenNotInWord(base64URL, 32)},
+	{"openai-key", "sk-", false, tokenNotInWord(alnum, 48)},
 	{"jwt", ".eyJ", false, matchJWT},
 
 	{"url-password", `://|:\/\/`, false, matchURL},
@@ -75,7 +75,7 @@ func matchAnchor(sc *scanner, h hit) { sc.add(h.rule, h.from, h.to) }
 
 // token matches a prefix and then at least n bytes of body, whatever stands
 // before it. Vendors lengthen their tokens, so there is no most.
-func token(body class, n int) func(*scanner, hit) {
+func token(body byteClass, n int) func(*scanner, hit) {
 	return func(sc *scanner, h hit) {
 		if end := sc.tokenEnd(h, body); end-h.to >= n {
 			sc.add(h.rule, h.from, end)
@@ -83,26 +83,26 @@ func token(body class, n int) func(*scanner, hit) {
 	}
 }
 
-// wordyToken is token for a prefix that also ends words, as sk- ends task-.
+// tokenNotInWord is token for a prefix that also ends words, as sk- ends task-.
 // Inside a word, it wants a body of both cases or of exactly n bytes.
-func wordyToken(body class, n int) func(*scanner, hit) {
+func tokenNotInWord(body byteClass, n int) func(*scanner, hit) {
 	return func(sc *scanner, h hit) {
 		s, end := sc.text, sc.tokenEnd(h, body)
 		if end-h.to < n {
 			return
 		}
-		inWord := letter.at(s, h.from-1) && !escapeAt(s, h.from-2) && !oneOf(s, h.from-3, "%")
-		if !inWord || end-h.to == n || mixedCase(s[h.to:end]) {
+		inWord := letter.at(s, h.from-1) && !isEscapeAt(s, h.from-2) && !byteIn(s, h.from-3, "%")
+		if !inWord || end-h.to == n || isMixedCase(s[h.to:end]) {
 			sc.add(h.rule, h.from, end)
 		} else {
-			sc.seen[h.rule] = end - n
+			sc.scanned[h.rule] = end - n
 		}
 	}
 }
 
-func (sc *scanner) tokenEnd(h hit, body class) int {
+func (sc *scanner) tokenEnd(h hit, body byteClass) int {
 	end := body.skip(sc.text, h.to)
-	sc.seen[h.rule] = end
+	sc.scanned[h.rule] = end
 	return max(h.to, dot.skipBack(sc.text, end)) // a full stop is the sentence's
 }
 

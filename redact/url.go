@@ -11,16 +11,16 @@ func matchURL(sc *scanner, h hit) {
 		return
 	}
 	colon := 0
-	for colon < len(s) && !oneOf(s, colon, ":/?#") {
+	for colon < len(s) && !byteIn(s, colon, ":/?#") {
 		colon = dotted.skip(s, colon+max(1, sc.markerLen(s[colon:])))
 	}
 	from, to := 0, 0
-	if oneOf(s, colon, ":") {
-		if n := passwordLen(s[colon+1:]); n > 0 && !placeholder(s[colon+1:][:n]) {
+	if byteIn(s, colon, ":") {
+		if n := passwordLen(s[colon+1:]); n > 0 && !isPlaceholder(s[colon+1:][:n]) {
 			from, to = colon+1, colon+1+n
 		}
 	}
-	if n := base64URL.skip(s, 0); tokenAsUser(s[:n]) && (to > 0 && n == colon || oneOf(s, n, "@") || strings.HasPrefix(s[n:], ":@")) {
+	if n := base64URL.skip(s, 0); isTokenAsUser(s[:n]) && (to > 0 && n == colon || byteIn(s, n, "@") || strings.HasPrefix(s[n:], ":@")) {
 		from, to = 0, max(to, n)
 	}
 	sc.add(h.rule, h.to+from, h.to+to)
@@ -40,13 +40,13 @@ func urlLen(s string) int {
 }
 
 func isIPv6(s string) bool {
-	return oneOf(s, 0, "[") && oneOf(s, 1, ":0123456789abcdefABCDEF")
+	return byteIn(s, 0, "[") && byteIn(s, 1, ":0123456789abcdefABCDEF")
 }
 
 // passwordLen returns the length of the password that s starts with, or 0 if s
 // starts with a port or an image's tag.
 func passwordLen(s string) int {
-	if n := digit.skip(s, 0); 0 < n && n <= 5 && oneOf(s, n, `/?,;)>\`) {
+	if n := digit.skip(s, 0); 0 < n && n <= 5 && byteIn(s, n, `/?,;)>\`) {
 		return 0
 	}
 	end := strings.IndexByte(s, '@')
@@ -58,7 +58,7 @@ func passwordLen(s string) int {
 		rest := s[end+1:]
 		next := strings.IndexByte(rest, '@')
 		host := rest[:(lower|digit|hyphen|dot).skip(rest, 0)]
-		if next < 0 || oneOf(rest, len(host), `/?:,;\`) && (len(host) > 3 && dot.any(host) || host == "localhost") {
+		if next < 0 || byteIn(rest, len(host), `/?:,;\`) && (len(host) > 3 && dot.any(host) || host == "localhost") {
 			return end
 		}
 		end += 1 + next
@@ -68,7 +68,7 @@ func passwordLen(s string) int {
 // matchEncodedURL finds the password of a URL that stands in another's query.
 func matchEncodedURL(sc *scanner, h hit) {
 	s, from, to := sc.text, 0, 0
-	for i := h.to; ((dotted|tilde).at(s, i) || oneOf(s, i, "%!*()")) && !hasPrefixFold(s[i:], "%2f") && !hasPrefixFold(s[i:], "%3f"); i++ {
+	for i := h.to; ((dotted|tilde).at(s, i) || byteIn(s, i, "%!*()")) && !hasPrefixFold(s[i:], "%2f") && !hasPrefixFold(s[i:], "%3f"); i++ {
 		if from == 0 && hasPrefixFold(s[i:], "%3a") {
 			from = i + len("%3a")
 		} else if from > 0 && strings.HasPrefix(s[i:], "%40") {
@@ -83,13 +83,13 @@ func matchEncodedURL(sc *scanner, h hit) {
 // matchMySQL finds the password in the Go driver's user:password@tcp(host).
 func matchMySQL(sc *scanner, h hit) {
 	s := sc.text
-	from, limit := h.from, sc.seen[h.rule]
+	from, limit := h.from, sc.scanned[h.rule]
 	for from > limit && !(space|quote).at(s, from-1) {
 		from--
 	}
-	sc.seen[h.rule] = h.to
+	sc.scanned[h.rule] = h.to
 	_, password, _ := strings.Cut(s[from:h.from], ":")
-	if !strings.HasPrefix(password, "//") && !placeholder(password) {
+	if !strings.HasPrefix(password, "//") && !isPlaceholder(password) {
 		sc.add(h.rule, h.from-len(password), h.from)
 	}
 }

@@ -11,26 +11,26 @@ import (
 // Visible spells out, as in ⟨U+202E⟩, each character that a screen would hide,
 // reorder text by, or take as a command. Line feeds and tabs stay.
 func Visible(s string) string {
-	return spell(s, func(b *strings.Builder, r rune) { fmt.Fprintf(b, "⟨%U⟩", r) })
+	return replaceInvisible(s, func(b *strings.Builder, r rune) { fmt.Fprintf(b, "⟨%U⟩", r) })
 }
 
 // VisibleJSON writes those characters as escapes, in a compact JSON document.
 // Its value stays the same.
 func VisibleJSON(doc []byte) string {
-	return spell(string(doc), func(b *strings.Builder, r rune) {
+	return replaceInvisible(string(doc), func(b *strings.Builder, r rune) {
 		for _, unit := range utf16.AppendRune(nil, r) {
 			fmt.Fprintf(b, `\u%04x`, unit)
 		}
 	})
 }
 
-func spell(s string, write func(*strings.Builder, rune)) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, hidden) { // a stray byte can be a command too
+func replaceInvisible(s string, write func(*strings.Builder, rune)) string {
+	if utf8.ValidString(s) && !strings.ContainsFunc(s, invisible) { // a stray byte can be a command too
 		return s
 	}
 	var b strings.Builder
 	for _, r := range s {
-		if hidden(r) {
+		if invisible(r) {
 			write(&b, r)
 		} else {
 			b.WriteRune(r)
@@ -39,7 +39,7 @@ func spell(s string, write func(*strings.Builder, rune)) string {
 	return b.String()
 }
 
-func hidden(r rune) bool {
+func invisible(r rune) bool {
 	const blankBraille = '\u2800'
 	return r != '\n' && r != '\t' && (!unicode.IsPrint(r) || r == blankBraille ||
 		unicode.In(r, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point))

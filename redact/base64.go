@@ -9,14 +9,14 @@ import (
 func matchEncodedLogin(sc *scanner, h hit) {
 	s := sc.text
 	f, at := separator(s, h.from+len("_auth"))
-	if f == noForm {
+	if f == formNone {
 		return
 	}
-	from := pastQuote(s, at)
+	from := skipQuote(s, at)
 	to := base64Std.skip(s, from)
-	sc.seen[h.rule] = to
+	sc.scanned[h.rule] = to
 
-	var encoded, decoded [sight]byte
+	var encoded, decoded [lookahead]byte
 	n := copy(encoded[:], s[from:to])
 	n, _ = base64.StdEncoding.Decode(decoded[:], encoded[:n]) // what decodes is enough to judge by
 	login := decoded[:n]

@@ -14,8 +14,8 @@ import (
 // minSecret is the length under which a secret would match ordinary text.
 const minSecret = 8
 
-// spellings returns the ways in which a secret is commonly written.
-func spellings(secret string) []string {
+// encodings returns the ways in which a secret is commonly written.
+func encodings(secret string) []string {
 	if utf8.RuneCountInString(secret) < minSecret {
 		return nil
 	}

@@ -36,8 +36,8 @@ func keyEnd(s string, i int) int {
 	for i < len(s) && i-end <= pemGap {
 		switch run := base64Std.skip(s, i); {
 		case run > i:
-			full := run-i >= pemLine && (adjacent || mixedCase(s[i:run]))
-			last := endsLine(s, run) || oneOf(s, run, ".-\xe2") // or an ellipsis
+			full := run-i >= pemLine && (adjacent || isMixedCase(s[i:run]))
+			last := endsLine(s, run) || byteIn(s, run, ".-\xe2") // or an ellipsis
 			if adjacent = full || adjacent && last && (end > start || run-i >= 8); adjacent {
 				end = run
 			}
@@ -47,7 +47,7 @@ func keyEnd(s string, i int) int {
 				return hyphen.skip(s, (upper|digit|blank).skip(s, i+len("-----")))
 			}
 			return end
-		case escapeAt(s, i):
+		case isEscapeAt(s, i):
 			i += 2
 		default:
 			adjacent = adjacent && (space.at(s, i) || s[i] == '\\')
@@ -64,10 +64,10 @@ func keyStart(s string, i int) int {
 	start := i
 	for line := 0; ; line++ {
 		end := space.skipBack(s, i)
-		for escapeAt(s, end-2) {
+		for isEscapeAt(s, end-2) {
 			end -= 2
 		}
-		if i = base64Std.skipBack(s, end); escapeAt(s, i-1) && i < end {
+		if i = base64Std.skipBack(s, end); isEscapeAt(s, i-1) && i < end {
 			i++
 		}
 		switch {
