@@ -159,7 +159,12 @@ func (a *assignment) secret() (from, to int) {
 			return from, from + end
 		}
 	case a.form == formColon && byteIn(s, from, "|>") && newline.at(s, from+1+btoi(byteIn(s, from+1, "+-"))):
-		return a.block()
+		if !a.startsLine() {
+			break
+		}
+		if from, to = yamlBlock(s, from, indentation(s, a.name.from)); from < to && !isHarmless(s[from:to]) {
+			return from, to
+		}
 	case a.unquotedIsSecret(near[from:a.unquotedEnd(near)], near[from:]):
 		v := s[from:a.unquotedEnd(s)]
 		if !a.startsLine() && !a.inConnectionString() {
@@ -177,6 +182,19 @@ func (a *assignment) quoted(mark string, from int) (int, int) {
 	if len(mark) == 1 && strings.HasPrefix(s[from:], mark+mark) {
 		mark, from = s[from-1:from+2], from+2
 	}
+	to := stringEnd(s, from, mark)
+	v := s[from:to]
+	// In "password: " + x the quote closes a string, and code follows.
+	closed := strings.HasPrefix(s[to:], mark)
+	isCode := a.form != formArguments && byteIn(v, 0, " ,;.+)]}") && (!closed || blank.any(v) || v[len(v)-1] == v[0] || v[len(v)-1] == '(')
+	if isCode || !a.plausible(v) {
+		return 0, 0
+	}
+	return from, to
+}
+
+// stringEnd returns where the string that mark opened, before from, is closed or its line ends.
+func stringEnd(s string, from int, mark string) int {
 	to := from
 	for ; to < len(s) && !newline.at(s, to); to++ {
 		if s[to] == mark[0] && strings.HasPrefix(s[to:], mark) {
@@ -188,41 +206,25 @@ func (a *assignment) quoted(mark string, from int) (int, int) {
 			to++
 		}
 	}
-	v := s[from:to]
-	// In "password: " + x the quote closes a string, and code follows.
-	closed := strings.HasPrefix(s[to:], mark)
-	isCode := a.form != formArguments && byteIn(v, 0, " ,;.+)]}") && (!closed || blank.any(v) || v[len(v)-1] == v[0] || v[len(v)-1] == '(')
-	if isCode || !a.plausible(v) {
-		return 0, 0
-	}
-	return from, to
+	return to
 }
 
 func (a *assignment) plausible(v string) bool {
-	if a.origin == generated && (len(v) < 8 || blank.any(v) && !hasDigitOrManyCapitals(v) && !a.upperCaseName()) {
+	if a.origin == generated && (len(v) < 8 || isVersion(v) || blank.any(v) && !hasDigitOrManyCapitals(v) && !a.upperCaseName()) {
 		return false
 	}
 	return !isHarmless(v)
 }
 
-// block returns the bounds of a YAML block: the lines indented past the name.
-func (a *assignment) block() (from, to int) {
-	s := a.text
-	if !a.startsLine() {
-		return 0, 0
-	}
-	indent := a.name.from - (blank|hyphen).skipBack(s, a.name.from)
-	to = newline.next(s, a.value)
+// yamlBlock returns the bounds of the lines after i that are indented past indent.
+func yamlBlock(s string, i, indent int) (from, to int) {
+	to = newline.next(s, i)
 	from = space.skip(s, to)
 	for {
 		text := space.skip(s, to)
 		if text == len(s) || text-blank.skipBack(s, text) <= indent {
-			break
+			return from, to
 		}
 		to = newline.next(s, text)
 	}
-	if to < from || isHarmless(s[from:to]) {
-		return 0, 0
-	}
-	return from, to
 }

@@ -143,3 +143,36 @@ func btoi(b bool) int {
 	}
 	return 0
 }
+
+// containsFold ignores the case of s; part is in lower case.
+func containsFold(s, part string) bool {
+	for i := range len(s) {
+		if hasPrefixFold(s[i:], part) {
+			return true
+		}
+	}
+	return false
+}
+
+// follows reports whether a byte of the class stands before i, other than as the
+// end of an escape such as \n or %20.
+func follows(c byteClass, s string, i int) bool {
+	return c.at(s, i-1) && !isEscapeAt(s, i-2) && !byteIn(s, i-3, "%")
+}
+
+// startsLine reports whether only indentation and a list's dash precede i.
+func startsLine(s string, i int) bool {
+	from := i
+	for byteIn(s, from-1, " -") && i-from < lookahead {
+		from--
+	}
+	return from == 0 || newline.at(s, from-1) || isEscapeAt(s, from-2)
+}
+
+// skipSpace passes over white space at i, also where it is written as \n.
+func skipSpace(s string, i int) int {
+	for i = space.skip(s, i); isEscapeAt(s, i); {
+		i = space.skip(s, i+2)
+	}
+	return i
+}

@@ -19,7 +19,7 @@ func encodings(secret string) []string {
 	if utf8.RuneCountInString(secret) < minSecret {
 		return nil
 	}
-	// encoding/json mends bad UTF-8 as the conversion to runes does.
+	// encoding/json replaces bad UTF-8 as the conversion to runes does.
 	all := slices.Concat([]string{secret, string([]rune(secret))}, inJSON(secret), inURL(secret), inBase64(secret))
 	slices.Sort(all)
 	return slices.Compact(all)
@@ -63,17 +63,13 @@ func inURL(secret string) []string {
 	return all
 }
 
-// inBase64 returns the secret encoded alone and, for each place that it can
-// have in a longer text's groups of three, the characters that it alone decides.
+// inBase64 returns the secret encoded alone, and as a part of longer text.
 func inBase64(secret string) []string {
 	var all []string
 	for _, enc := range []*base64.Encoding{base64.StdEncoding, base64.URLEncoding} {
 		alone := enc.EncodeToString([]byte(secret))
 		all = append(all, alone, strings.TrimRight(alone, "="))
-		for shift := range 3 {
-			text := enc.EncodeToString(append(make([]byte, shift), secret...))
-			all = append(all, text[(shift*8+5)/6:(shift+len(secret))*8/6])
-		}
+		all = appendInBase64(all, enc, secret)
 	}
 	return all
 }

@@ -1,8 +1,11 @@
 package redact
 
-import "strings"
+import (
+	"math"
+	"strings"
+)
 
-// An anchor is text of three bytes or more that sets a rule to work.
+// An anchor is fixed text, of three bytes or more, at which a rule is tried.
 type anchor struct {
 	text    string
 	anyCase bool
@@ -10,64 +13,88 @@ type anchor struct {
 }
 
 // An index finds many anchors in one pass. It hashes the three-byte window at
-// every second position of the text. Each anchor is filed under two adjacent
+// every second position of the text. Each anchor is stored under two adjacent
 // windows, so that one of them is seen wherever the anchor starts.
 type index struct {
-	filed   [1 << 16]bool // by the hash of each probe's window
-	buckets [512][]probe
+	// filter has, for the hash of each stored window, a bit for the low three bits
+	// of each byte that may follow it. That rules out most words of clean text.
+	filter  [1 << hashBits]uint8
+	buckets [1 << 12]int32 // each is the number, from 1, of the first entry of a chain
+	entries []entry
+	anchors []anchor
 }
 
-type probe struct {
+// An entry is one window of an anchor.
+type entry struct {
 	window uint32
 	offset int32 // of the window in the anchor
-	*anchor
+	anchor int32
+	next   int32 // in the bucket's chain, or 0
 }
 
-// windowMask keeps three bytes, less their case and their top bit.
-const windowMask = 0x5f5f5f
+const (
+	hashBits   = 18
+	windowMask = 0x5f5f5f // three bytes, without their case and their top bit
+)
 
 func window(s string) uint32 {
 	return (uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16) & windowMask
 }
 
-// wideWindow is window in a single load, for which s needs a fourth byte.
-func wideWindow(s string) uint32 {
-	return (uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16 | uint32(s[3])<<24) & windowMask
+func hash(window uint32) uint32 { return window * 0x9e3779b1 >> (32 - hashBits) }
+
+// passes reports whether the four bytes that s starts with may be part of an anchor.
+func (x *index) passes(s string) bool {
+	four := uint32(s[0]) | uint32(s[1])<<8 | uint32(s[2])<<16 | uint32(s[3])<<24 // compiles to one load
+	return uint32(x.filter[hash(four&windowMask)])&(1<<(four>>24&7)) != 0
 }
 
-func hash(window uint32) uint32 { return window * 0x9e3779b1 >> 16 }
-
-func (x *index) add(a *anchor) {
-	file := func(window uint32, offset int) {
-		h := hash(window)
-		x.filed[h] = true
-		bucket := &x.buckets[int(h)%len(x.buckets)]
-		*bucket = append(*bucket, probe{window, int32(offset), a})
-	}
-	if len(a.text) > 3 {
-		at := rarest(a.text)
-		file(window(a.text[at:]), at)
-		file(window(a.text[at+1:]), at+1)
+func (x *index) add(a anchor) {
+	x.anchors = append(x.anchors, a)
+	if s := a.text; len(s) > 3 {
+		at := rarest(s, min(len(s), 5))
+		x.addWindow(window(s[at:]), at)
+		x.addWindow(window(s[at+1:]), at+1)
 		return
 	}
 	// The other window of so short an anchor starts at whatever precedes it.
 	w := window(a.text)
-	file(w, 0)
+	x.addWindow(w, 0)
 	for c := range uint32(128) {
 		if c&windowMask == c {
-			file((w<<8|c)&windowMask, -1)
+			x.addWindow((w<<8|c)&windowMask, -1)
 		}
 	}
 }
 
-// rarest returns the offset of the four bytes of s least likely in clean text.
-func rarest(s string) int {
-	const rareToCommon = "wbgvyfmpudchlsrnioate "
-	best, least := 0, 4*len(rareToCommon)
-	for i := range min(len(s)-3, 32) {
-		sum := 0
-		for _, c := range []byte(s[i : i+4]) {
-			sum += strings.IndexByte(rareToCommon, c|0x20)
+// addWindow stores the window at offset in the newest anchor.
+func (x *index) addWindow(window uint32, offset int) {
+	newest, h := len(x.anchors)-1, hash(window)
+	if s := x.anchors[newest].text; offset+3 < len(s) {
+		x.filter[h] |= 1 << (s[offset+3] & 7)
+	} else {
+		x.filter[h] = 0xff
+	}
+	bucket := &x.buckets[int(h)%len(x.buckets)]
+	x.entries = append(x.entries, entry{window, int32(offset), int32(newest), *bucket})
+	*bucket = int32(len(x.entries))
+}
+
+// frequency ranks letters by how common they are in clean text. Other bytes count as rare.
+var frequency = func() (rank [256]uint8) {
+	for i, c := range []byte("wbgvyfmpudchlsrnioate ") {
+		rank[c], rank[c&0x5f] = uint8(i+1), uint8(i+1)
+	}
+	return rank
+}()
+
+// rarest returns the offset of the n bytes of s least likely in clean text.
+func rarest(s string, n int) int {
+	best, least := 0, math.MaxInt
+	for i := range min(len(s)-n+1, 16) {
+		sum := int(frequency[s[i]])
+		for j := i + 1; j < i+n; j++ {
+			sum += int(frequency[s[j]]) + 20*btoi(isCommonPair(s[j-1], s[j]))
 		}
 		if sum < least {
 			best, least = i, sum
@@ -81,39 +108,43 @@ func rarest(s string) int {
 func (x *index) search(s string, found func(at int, a *anchor) bool) {
 	for i := x.next(s, 0); i < len(s); i = x.next(s, i+2) {
 		w := window(s[i:])
-		for _, p := range x.buckets[int(hash(w))%len(x.buckets)] {
-			at := i - int(p.offset)
-			if p.window == w && at >= 0 && p.starts(s[at:]) && !found(at, p.anchor) {
+		for n := x.buckets[int(hash(w))%len(x.buckets)]; n != 0; n = x.entries[n-1].next {
+			e := &x.entries[n-1]
+			at := i - int(e.offset)
+			if e.window != w || at < 0 {
+				continue
+			}
+			if a := &x.anchors[e.anchor]; a.isPrefixOf(s[at:]) && !found(at, a) {
 				return
 			}
 		}
 	}
 }
 
-// next returns the first of i, i+2, i+4... whose window may be filed, or len(s).
+// next returns the first of i, i+2, i+4... whose window passes the filter, or len(s).
 // Nearly all the time spent on clean input is spent here, hence the unrolling.
 func (x *index) next(s string, i int) int {
 	for ; i < len(s)-10; i += 8 {
 		switch t := s[i : i+10]; {
-		case x.filed[hash(wideWindow(t))]:
+		case x.passes(t):
 			return i
-		case x.filed[hash(wideWindow(t[2:]))]:
+		case x.passes(t[2:]):
 			return i + 2
-		case x.filed[hash(wideWindow(t[4:]))]:
+		case x.passes(t[4:]):
 			return i + 4
-		case x.filed[hash(wideWindow(t[6:]))]:
+		case x.passes(t[6:]):
 			return i + 6
 		}
 	}
 	for ; i+3 <= len(s); i += 2 {
-		if x.filed[hash(window(s[i:]))] {
+		if x.filter[hash(window(s[i:]))] != 0 {
 			return i
 		}
 	}
 	return len(s)
 }
 
-func (a *anchor) starts(s string) bool {
+func (a *anchor) isPrefixOf(s string) bool {
 	if a.anyCase {
 		return hasPrefixFold(s, a.text)
 	}

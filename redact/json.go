@@ -12,39 +12,130 @@ import (
 	"unsafe"
 )
 
-// JSON returns the valid JSON document doc with the secrets in its strings
-// replaced, and their number. Each string is decoded and judged alone, whatever
-// its key. With no secret, doc itself comes back; it is never changed.
+// JSON returns the valid JSON document doc with its secrets replaced, and their
+// number. Each string is decoded and redacted as text. A value is also hidden
+// for its key, or for a name beside it, as in {"name":"PASSWORD","value":"x"}.
+// With no secret, doc itself comes back; it is never changed.
 func (r *Redactor) JSON(doc []byte) ([]byte, int) {
 	sc := r.scanner()
 	defer sc.release()
-	var out []byte
-	s, done, total := unsafeString(doc), 0, 0
-	r.stringsToScan(s, func(from, to int, escaped bool) {
+	out, total := doc, 0
+	for range maxPasses {
+		var inStrings, byName int
+		var hasNames bool
+		out, inStrings, hasNames = sc.redactStrings(out)
+		if hasNames {
+			out, byName = sc.redactNamedValues(out)
+		}
+		if total += inStrings + byName; byName == 0 {
+			break
+		}
+	}
+	if total == 0 {
+		return doc, 0
+	}
+	return out, total
+}
+
+// redactStrings redacts each string of doc alone. It also reports whether any
+// may be the name of a secret that stands in another string.
+func (sc *scanner) redactStrings(doc []byte) (out []byte, total int, hasNames bool) {
+	s := unsafeString(doc)
+	edit := editor{doc: s}
+	sc.stringsToScan(s, func(from, to int, escaped bool) {
 		text := s[from:to]
 		if escaped {
 			sc.decoded = appendUnescaped(sc.decoded[:0], text)
 			text = unsafeString(sc.decoded)
 		}
+		isName := isJSONName(text, isJSONKey(s, to))
 		text, n := sc.redact(text)
-		if n == 0 {
-			return
+		hasNames = hasNames || isName
+		total += n
+		switch {
+		case n > 0 && escaped:
+			edit.replace(from, to, "")
+			edit.out = appendEscaped(edit.out, text)
+		case n > 0, escaped && isName && dotted.all(text): // an escape must not hide a name
+			edit.replace(from, to, text)
 		}
-		if out == nil {
-			out = make([]byte, 0, len(doc)+len(doc)/16+64)
-		}
-		out = append(out, s[done:from]...)
-		if escaped {
-			out = appendEscaped(out, text)
-		} else {
-			out = append(out, text...)
-		}
-		done, total = to, total+n
 	})
-	if total == 0 {
-		return doc, 0
+	return edit.result(doc), total, hasNames
+}
+
+// redactNamedValues tries the rules at each string of doc that may be a name,
+// with the document as their text, and hides what they find in other strings.
+func (sc *scanner) redactNamedValues(doc []byte) (out []byte, total int) {
+	s := unsafeString(doc)
+	sc.reset(s)
+	sc.stringsToScan(s, func(from, to int, _ bool) {
+		if isJSONName(s[from:to], isJSONKey(s, to)) {
+			sc.scanRange(from-1, min(len(s), to+1))
+		}
+	})
+	sc.finishStatements()
+	edit := editor{doc: s}
+	from, to := 0, -1 // the string in hand
+	for _, secret := range merge(sc.spans) {
+		for to < secret.from && to < len(s) {
+			from = min(len(s), indexFrom(s, to+1, '"')+1)
+			to = closingQuote(s, from)
+		}
+		marker, v := sc.markers[secret.rule], s[secret.from:secret.to]
+		switch {
+		case secret.rule == markerRule || secret.from < edit.done || sc.isMarker[v]:
+			continue
+		case secret.from < from || from == len(s): // not in a string
+			if !isJSONPassword(s, secret, sc.rules[secret.rule].kind) {
+				continue
+			}
+			edit.replace(secret.from, secret.to, `"`+marker+`"`)
+		case secret.from == to || secret.to > to || isJSONKey(s, to):
+			continue
+		case strings.Contains(s[from:to], `\`) && from >= edit.done: // part of an escape must not be left behind
+			edit.replace(from, to, marker)
+		default:
+			edit.replace(secret.from, secret.to, marker)
+		}
+		total++
 	}
-	return append(out, s[done:]...), total
+	return edit.result(doc), total
+}
+
+// isJSONPassword reports whether secret is a whole number, too long to be a count, under a name like password.
+func isJSONPassword(doc string, secret span, kind string) bool {
+	return kind == "password" && secret.to-secret.from >= 5 && digit.all(doc[secret.from:secret.to]) &&
+		byteIn(doc, space.skipBack(doc, secret.from)-1, ":") && byteIn(doc, space.skip(doc, secret.to), ",}")
+}
+
+// isJSONKey reports whether the string that is closed at end is a key.
+func isJSONKey(doc string, end int) bool { return byteIn(doc, space.skip(doc, end+1), ":") }
+
+// isJSONName reports whether a string may name a value: a short key, or a word such as --password.
+func isJSONName(text string, isKey bool) bool {
+	return len(text) <= lookahead && (isKey || (dotted | plusSlash).all(text))
+}
+
+// An editor copies a document, from start to end, with parts replaced.
+type editor struct {
+	doc  string
+	out  []byte
+	done int // how much of doc has been dealt with
+}
+
+func (e *editor) replace(from, to int, text string) {
+	if e.out == nil {
+		e.out = make([]byte, 0, len(e.doc)+len(e.doc)/16+64)
+	}
+	e.out = append(append(e.out, e.doc[e.done:from]...), text...)
+	e.done = to
+}
+
+func (e *editor) result(unchanged []byte) []byte {
+	if e.out == nil {
+		return unchanged
+	}
+	return append(e.out, e.doc[e.done:]...)
 }
 
 // unsafeString returns b as a string without copying it. Neither may outlive the call

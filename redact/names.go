@@ -37,7 +37,7 @@ func declaresVariable(s string) bool {
 
 func isCursor(name string) bool {
 	return hasSuffixFold(name, "token") &&
-		hasSuffixFold(strings.TrimRight(name[:len(name)-len("token")], "_-"), "page", "next", "continuation", "pagination")
+		hasSuffixFold(strings.TrimRight(name[:len(name)-len("token")], "_-"), "page", "next", "continuation", "pagination", "progress")
 }
 
 // isCaller reports whether s starts with token:LABEL, the gateway's name for

@@ -1,10 +1,21 @@
 // Package redact replaces secrets in text and JSON with markers that name their
 // kind, such as [REDACTED:github-token].
 //
-// One pass over the text finds anchors, the few fixed bytes by which a secret
-// gives itself away, and a rule then looks only around each. Time is linear in
-// the input. Redacting twice changes nothing, and nothing in the input turns
-// redaction off.
+// Make one [Redactor] with [New] and share it. Use [Redactor.String] for text,
+// [Redactor.JSON] for a document that must stay valid, [Redactor.Writer] for JSON
+// logs, and [Redactor.Find] to learn where secrets are. [Visible] makes untrusted
+// text safe to print. Time is linear in the input, redacting twice changes
+// nothing, and nothing in the input turns redaction off. Later versions may hide
+// more, and add kinds.
+//
+// # How it works
+//
+// One pass over the text (index.go) finds anchors: short fixed texts such as
+// "ghp_", "://" or "password". At each, a rule (rules.go) looks at the text
+// nearby. A secret is recognised in one of three ways: by its own format
+// (vendors.go), as any value assigned directly to a name like "password"
+// (assignment.go), or as a value that looks like a secret anywhere in the same
+// statement as such a name (statement.go).
 package redact
 
 import (
@@ -21,33 +32,47 @@ const maxPasses = 5
 
 // A Redactor is immutable and safe for concurrent use.
 type Redactor struct {
-	index    index
-	patterns []Pattern
-	markers  []string // one for each rule, then one for each pattern
+	index         index
+	rules         []rule
+	patterns      []Pattern
+	markers       []string // one for each rule, then one for each pattern
+	isMarker      map[string]bool
+	longestMarker int
 }
 
 // New returns a Redactor for the built-in rules, the given patterns, and the
 // given secrets, whether raw, JSON-escaped, URL-encoded or in base64.
 // Secrets under 8 characters are ignored.
 func New(secrets []string, patterns ...Pattern) *Redactor {
-	r := &Redactor{patterns: slices.Clone(patterns)}
-	for i, rule := range rules {
-		r.markers = append(r.markers, markerOpen+rule.kind+"]")
+	r := &Redactor{rules: builtinRules, patterns: slices.Clone(patterns), isMarker: make(map[string]bool, len(builtinRules))}
+	r.index.anchors, r.index.entries = make([]anchor, 0, 1500), make([]entry, 0, 6000) // about what the built-in rules need
+	for i, rule := range r.rules {
+		r.addMarker(rule.kind)
 		for text := range strings.SplitSeq(rule.anchors, "|") {
 			if text != "" {
-				r.index.add(&anchor{text, rule.anyCase, i})
+				r.index.add(anchor{text, rule.anyCase, i})
 			}
 		}
 	}
+	for _, text := range base64Anchors() {
+		r.index.add(anchor{text: text, rule: base64Rule})
+	}
 	for _, p := range patterns {
-		r.markers = append(r.markers, markerOpen+p.kind+"]")
+		r.addMarker(p.kind)
 	}
 	for _, secret := range secrets {
 		for _, text := range encodings(secret) {
-			r.index.add(&anchor{text: text, rule: configuredRule})
+			r.index.add(anchor{text: text, rule: configuredRule})
 		}
 	}
 	return r
+}
+
+func (r *Redactor) addMarker(kind string) {
+	marker := markerOpen + kind + "]"
+	r.markers = append(r.markers, marker)
+	r.isMarker[marker] = kind != ""
+	r.longestMarker = max(r.longestMarker, len(marker))
 }
 
 // String returns s with its secrets replaced, and their number.
@@ -67,23 +92,32 @@ type span struct {
 // A scanner holds the state of one call.
 type scanner struct {
 	*Redactor
-	text    string
-	spans   []span
-	scanned []int  // for each rule, how far it has dealt with text
-	decoded []byte // the JSON string in hand
+	text     string
+	spans    []span
+	scanned  []int                        // for each rule, the position before which its anchors are skipped
+	queued   [passwordName + 1]secretName // the last name of each strength, if its statement is unread
+	hasColor bool
+	depth    int // how many layers of base64 the text was under
+
+	// Buffers, kept so that clean text needs no allocation.
+	decoded, encoded []byte
+	removals         []removal
 }
 
-var scanners = sync.Pool{New: func() any { return &scanner{scanned: make([]int, len(rules))} }}
+var scanners = sync.Pool{New: func() any { return new(scanner) }}
 
 func (r *Redactor) scanner() *scanner {
 	sc := scanners.Get().(*scanner)
-	sc.Redactor = r
+	sc.Redactor, sc.depth = r, 0
+	if sc.scanned == nil {
+		sc.scanned = make([]int, len(r.rules))
+	}
 	return sc
 }
 
 func (sc *scanner) release() {
 	sc.Redactor, sc.text = nil, ""
-	if cap(sc.decoded) < 1<<20 && cap(sc.spans) < 1<<15 { // a rare huge input must not pin its memory
+	if cap(sc.decoded) < 1<<20 && cap(sc.spans)+cap(sc.removals) < 1<<15 { // a rare huge input must not pin its memory
 		scanners.Put(sc)
 	}
 }
@@ -108,26 +142,52 @@ func (sc *scanner) redact(s string) (string, int) {
 	return sc.markers[sc.spans[0].rule], n // it never settled, so none of it is safe
 }
 
-// find returns the secrets of s, in order and apart.
+// find returns the secrets of s, in order and without overlap.
 func (sc *scanner) find(s string) []span {
-	sc.text, sc.spans = s, sc.spans[:0]
-	clear(sc.scanned)
-	sc.index.search(s, func(at int, a *anchor) bool {
-		if h := (hit{at, at + len(a.text), a.rule}); h.to >= sc.scanned[a.rule] {
-			rules[a.rule].match(sc, h)
-		}
-		return true
-	})
-	for i, p := range sc.patterns {
-		for _, m := range p.re.FindAllStringSubmatchIndex(s, -1) {
-			sc.add(len(rules)+i, m[2*p.group], m[2*p.group+1])
-		}
+	hasEscape := strings.IndexByte(s, '\x1b') >= 0
+	if !hasEscape {
+		sc.scan(s)
 	}
+	if hasEscape || sc.hasColor {
+		sc.reset(s)
+		sc.findWithoutColor(s)
+	}
+	sc.scanPatterns()
 	if len(sc.spans) == 0 {
 		return nil
 	}
 	sc.addCutMarker()
 	return merge(sc.spans)
+}
+
+// scan tries the built-in rules on s.
+func (sc *scanner) scan(s string) {
+	sc.reset(s)
+	sc.scanRange(0, len(s))
+	sc.finishStatements()
+}
+
+func (sc *scanner) reset(s string) {
+	sc.text, sc.spans, sc.hasColor = s, sc.spans[:0], false
+	clear(sc.scanned)
+}
+
+// scanRange tries the rules at the anchors between from and to. A rule may read outside that range.
+func (sc *scanner) scanRange(from, to int) {
+	sc.index.search(sc.text[from:to], func(at int, a *anchor) bool {
+		if h := (hit{from + at, from + at + len(a.text), a.rule}); h.to >= sc.scanned[a.rule] {
+			sc.rules[a.rule].match(sc, h)
+		}
+		return true
+	})
+}
+
+func (sc *scanner) scanPatterns() {
+	for i, p := range sc.patterns {
+		for _, m := range p.re.FindAllStringSubmatchIndex(sc.text, -1) {
+			sc.add(len(sc.rules)+i, m[2*p.group], m[2*p.group+1])
+		}
+	}
 }
 
 func (sc *scanner) add(rule, from, to int) {
@@ -143,14 +203,11 @@ func (sc *scanner) add(rule, from, to int) {
 // markerLen returns the length of the marker that s starts with, or 0.
 // Only our own kinds count, so a made-up marker hides nothing.
 func (r *Redactor) markerLen(s string) int {
-	if strings.HasPrefix(s, markerOpen) {
-		for _, m := range r.markers[markerRule+1:] {
-			if len(s) >= len(m) && s[len(m)-1] == ']' && s[:len(m)] == m {
-				return len(m)
-			}
-		}
+	if !strings.HasPrefix(s, markerOpen) {
+		return 0
 	}
-	return 0
+	n := strings.IndexByte(s[:min(len(s), r.longestMarker)], ']') + 1
+	return n * btoi(r.isMarker[s[:n]])
 }
 
 // addCutMarker notes a marker that the end of a page has cut in two.

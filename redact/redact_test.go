@@ -20,6 +20,8 @@ import (
 var alphabets = map[string]string{
 	"a": "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789",
 	"A": "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567",
+	"b": "abcdefghijklmnopqrstuvwxyz234567",
+	"l": "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ",
 	"x": "0123456789abcdef",
 }
 
@@ -196,7 +198,7 @@ func TestJSON(t *testing.T) {
 		{`["\\","\ud83d\ude00\ud83d\/\b\f\r\t\"` + token + `\\"]`, `["\\","😀�/\b\f\r\t\"[REDACTED:github-token]\\"]`},
 		{`{"a":12345678,"b":"12345678"}`, `{"a":12345678,"b":"[REDACTED:configured-secret]"}`},
 		{`{"a":"","b":"x","c":"` + token + `"}`, `{"a":"","b":"x","c":"[REDACTED:github-token]"}`},
-		{`{"password":"hunter2","a":"password=","b":"\u003c"}`, `{"password":"hunter2","a":"password=","b":"\u003c"}`},
+		{`{"password":"hunter2","a":"password=","b":"\u003c"}`, `{"password":"[REDACTED:password]","a":"password=","b":"\u003c"}`},
 	} {
 		doc := []byte(c.in)
 		if got, n := r.JSON(doc); string(got) != c.want || n != strings.Count(c.want, markerOpen) || string(doc) != c.in {

@@ -99,11 +99,7 @@ func (a *assignment) upperCaseName() bool { return !lower.any(a.text[a.name.from
 
 // startsLine reports whether only indentation, a list's dash or "export" precedes the name.
 func (a *assignment) startsLine() bool {
-	i := len(strings.TrimSuffix(a.text[:a.name.from], "export "))
-	for byteIn(a.text, i-1, " -") && a.name.from-i < lookahead {
-		i--
-	}
-	return i == 0 || newline.at(a.text, i-1) || isEscapeAt(a.text, i-2)
+	return startsLine(a.text, len(strings.TrimSuffix(a.text[:a.name.from], "export ")))
 }
 
 // inConnectionString reports whether the value runs to a semicolon, as in ADO and ODBC.

@@ -93,3 +93,64 @@ func matchMySQL(sc *scanner, h hit) {
 		sc.add(h.rule, h.from-len(password), h.from)
 	}
 }
+
+// matchOracle finds the password in JDBC's jdbc:oracle:thin:user/password@host.
+func matchOracle(sc *scanner, h hit) {
+	s := sc.text[:min(len(sc.text), h.to+lookahead)]
+	slash := word.skip(s, h.to)
+	if !byteIn(s, slash, "/") {
+		return
+	}
+	rest := s[slash+1 : space.next(s, slash)]
+	if n := strings.LastIndexByte(rest, '@'); n > 0 && !isPlaceholder(rest[:n]) {
+		sc.add(h.rule, slash+1, slash+1+n)
+	}
+}
+
+// matchSignedURL finds the query parameter that grants access: the signature of
+// an Azure, S3, Google Cloud or CloudFront URL, or a function's or OAuth's code.
+func matchSignedURL(sc *scanner, h hit) {
+	s := sc.text
+	inQuery := byteIn(s, h.from, "?&") || byteIn(s, h.from-1, "?&;") || hasSuffixFold(s[:h.from], "x-amz-", "x-goog-", `\u0026`)
+	if !inQuery {
+		return
+	}
+	end := token68.skip(s, h.to)
+	for byteIn(s, end, "%") {
+		end = token68.skip(s, end+1)
+	}
+	sc.scanned[h.rule] = end
+	if v := strings.TrimRight(s[h.to:end], "."); len(v) >= 16 && mayBeRandom(v) {
+		sc.add(h.rule, h.to, h.to+len(v))
+	}
+}
+
+// matchPgpass finds the password in a line of a .pgpass: host:port:database:user:password.
+func matchPgpass(sc *scanner, h hit) {
+	near := max(0, h.from-2*lookahead)
+	s := sc.text[:min(len(sc.text), h.to+2*lookahead)]
+	host := near + (dotted|plusSlash).skipBack(s[near:], h.from-near) - btoi(byteIn(s, h.from-1, "*"))
+	if host == h.from || host > 0 && !(space|quote).at(s, host-1) && !isEscapeAt(s, host-1) {
+		return
+	}
+	at := h.from
+	for field := range 3 {
+		end := dotted.skip(s, at+1)
+		if end == at+1 && byteIn(s, end, "*") {
+			end++
+		}
+		isPort := field == 0
+		if end == at+1 || !byteIn(s, end, ":") || s[at+1] != '*' && digit.all(s[at+1:end]) != isPort {
+			return
+		}
+		at = end
+	}
+	from, to := at+1, at+1
+	for to < len(s) && s[to] > ' ' && !closesString(s, to) && !isEscapeAt(s, to) {
+		to++
+	}
+	isIPv6 := strings.Contains(s[from:to], ":") && isHex(strings.Trim(s[from:indexFrom(s, from, ':')], "*"))
+	if !isPlaceholder(s[from:to]) && !isIPv6 {
+		sc.add(h.rule, from, to)
+	}
+}

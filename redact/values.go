@@ -2,15 +2,20 @@ package redact
 
 import "strings"
 
-// approvalPrefix starts the tokens that the gateway means its callers to see.
-const approvalPrefix = "gbmok_"
-
 // isHarmless reports whether v, found where a secret could be, is plainly not one.
 func isHarmless(v string) bool {
-	if strings.HasPrefix(v, approvalPrefix) && word.all(strings.TrimRight(v, ".,;:!?)]}>*`…")) {
-		return true
+	return isPlaceholder(v) || commonWords.has(trimPunctuation(v)) || isApprovalToken(v) || byteIn(v, 0, "^~<>=") && isVersion(v)
+}
+
+// isApprovalToken reports whether v is one of the tokens that the gateway means its
+// callers to see: gbmok_ and 34 characters of lower-case base32, or gbmok_ alone.
+func isApprovalToken(v string) bool {
+	body, ok := strings.CutPrefix(v, "gbmok_")
+	if !ok {
+		return false
 	}
-	return isPlaceholder(v) || isCommonWord(trimPunctuation(v))
+	body = strings.TrimRight(body, ".,;:!?)]}>*`…")
+	return body == "" || len(body) == 34 && (lower|digit).all(body) && !strings.ContainsAny(body, "0189")
 }
 
 // isPlaceholder reports whether v is empty, masked, or says where a secret goes.
@@ -21,49 +26,35 @@ func isPlaceholder(v string) bool {
 	switch inner := v[1:]; v[0] {
 	case '*', '.', ' ', "•"[0]:
 		return strings.TrimLeft(v, "*.•… ") == ""
+	case 'x', 'X':
+		return len(v) >= 4 && strings.TrimLeft(v, v[:1]) == ""
+	case '&':
+		return strings.HasPrefix(v, "&lt;") && strings.HasPrefix(v[letter.skip(v, len("&lt;")):], "&gt;")
 	case '$':
 		if byteIn(inner, 0, "{(") { // a shell's or a template's, and perhaps cut at a space
 			return len(inner) == 1 || (letter|underscore|blank).at(inner, 1) || inner[1] == '{'
 		}
 		return dotted.all(inner) && (!lower.any(inner) || !digit.any(inner))
 	case '%':
-		return len(v) == 2 || byteIn(inner, 0, "(") && strings.HasSuffix(v, ")s") ||
+		return len(v) == 2 || v == "%s:%s" || byteIn(inner, 0, "(") && strings.HasSuffix(v, ")s") ||
 			strings.HasSuffix(inner, "%") && (upper|underscore).all(inner[:len(inner)-1]) ||
 			len(v) <= 6 && isEscapeAt(v, 2)
 	case '{', '<', '[':
 		if byteIn(inner, 0, "{%") && (dotted.all(inner[1:]) || blank.at(inner, 1) || strings.Contains(inner, "}}")) {
 			return true
 		}
-		return (letter | underscore | hyphen | dot | blank).all(strings.TrimRight(inner, "}>]"))
+		return (letter | underscore | hyphen | dot | blank).all(strings.TrimRight(strings.TrimSuffix(inner, "!r}"), "}>]"))
 	case '#':
 		return byteIn(inner, 0, "{") // Ruby's
 	}
 	return false
 }
 
-// isCommonWord reports whether v is a constant, a type, or a word of the prose
-// that tends to follow "password:" or "Bearer".
-func isCommonWord(v string) bool {
-	var folded [len("authentication")]byte
-	if len(v) > len(folded) {
-		return false
-	}
-	for i := range len(v) {
-		if !letter.at(v, i) {
-			return false
-		}
-		folded[i] = v[i] | 0x20
-	}
-	switch string(folded[:len(v)]) {
-	case "true", "false", "yes", "no", "on", "off", "null", "nil", "none", "undefined", "redacted",
-		"string", "str", "bytes", "bool", "boolean", "int", "number", "any", "text", "read", "write", "inherit",
-		"a", "an", "the", "is", "was", "not", "if", "new", "await", "cannot", "must", "your",
-		"required", "optional", "missing", "empty", "unset", "invalid", "incorrect", "expired", "failed",
-		"too", "open", "set", "should", "needs", "wrong", "unknown", "unexpected", "permission", "authentication", "token", "header", "scheme", "credentials":
-		return true
-	}
-	return false
-}
+// commonWords are constants, types, and words of the prose that tends to follow "password:" or "Bearer".
+var commonWords = newWordSet(`true false yes no on off null nil none undefined redacted
+	string str bytes bool boolean int number any text read write inherit
+	a an the is was not if new await cannot must your required optional missing empty unset invalid incorrect expired failed
+	too open set should needs wrong unknown unexpected permission authentication token header scheme credentials`)
 
 // hasDigitOrManyCapitals reports whether v has a digit, or more capitals than camelCase has.
 func hasDigitOrManyCapitals(v string) bool {
@@ -114,6 +105,9 @@ func trimOperators(s string) string {
 
 // isSecretVariable reports whether v is a name like cfg.password or testRSA2048Key.
 func isSecretVariable(v string) bool {
+	if object, field, ok := strings.Cut(v, "."); ok && len(object) <= 2 && letter.all(object) && !looksRandom(field) { // k.key256 or C.IPV6_TOKEN
+		return hasSuffixFold(strings.TrimRight(field, "0123456789"), "key", "secret", "token", "password", "_pass")
+	}
 	return lower.at(v, 0) && (dot | upper).any(v) && hasSuffixFold(v, "key", "secret", "token", "password")
 }
 
@@ -121,6 +115,15 @@ func isSecretVariable(v string) bool {
 func isHexNumber(v string) bool {
 	v = strings.TrimPrefix(v, "-")
 	return strings.HasPrefix(v, "0x") && len(v) <= 10 && alnum.all(v)
+}
+
+// startsOperand reports whether s, which follows a parenthesis, starts like
+// self.name + x, FLAG_A | FLAG_B or &pkg.Type{.
+func startsOperand(s string) bool {
+	s = trimOperators(s)
+	end := (word | dot).skip(s, 0)
+	return (dot | underscore).any(s[:end]) && letter.at(s, 0) && !looksRandom(s[:end]) &&
+		(byteIn(s, end, "({") || blank.at(s, end) && (byteIn(s, end+1, "+-*%|&<") || lower.at(s, end+1)))
 }
 
 // isExpression reports whether s starts with a call, an index or a composite
@@ -137,7 +140,7 @@ func isExpression(s string, mayBePassword bool) bool {
 	name, args := s[:end], s[end+1:(space|quote).next(s, end)]
 	closed := byteIn(args, len(args)-1, ")]},;")
 	switch {
-	case args == "":
+	case args == "", name == "" && s[0] == '(' && startsOperand(s[1:]):
 		return true
 	case strings.ContainsAny(args, "@#^~%?"):
 		return false
