@@ -35,7 +35,6 @@ require (
 	github.com/MicahParks/jwkset v0.11.4
 	github.com/MicahParks/keyfunc/v3 v3.9.2
 	github.com/bmatcuk/doublestar/v4 v4.10.7
-	github.com/charlievieth/strcase v0.0.6
 )
 
 require (

@@ -47,10 +47,7 @@ func (f redacted) partsAfter(at, end, room int) []string {
 			part, at = marker(f.secrets[i]), f.secrets[i].End
 			i++
 		} else {
-			to := min(end, at+room)
-			for to < end && !utf8.RuneStart(f.text[to]) {
-				to++
-			}
+			to := min(end, runeStart(f.text, at+room))
 			if i < len(f.secrets) {
 				to = min(to, f.secrets[i].Start)
 			}

@@ -15,7 +15,6 @@ import (
 	"unicode/utf8"
 	"unsafe"
 
-	"github.com/charlievieth/strcase"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -27,7 +26,7 @@ const maxQueryRunes = 500
 // A Query is what to look for. It is safe for concurrent use.
 type Query struct {
 	redactor    *redact.Redactor
-	text        string
+	literal     *literal // nil if there is no text
 	findSecrets bool
 }
 
@@ -42,7 +41,11 @@ func NewQuery(r *redact.Redactor, text string, findSecrets bool) (Query, error) 
 	case strings.ContainsAny(text, "\r\n"):
 		return Query{}, errors.New("the query holds a line break; search for one of its lines")
 	}
-	return Query{r, text, findSecrets}, nil
+	q := Query{redactor: r, findSecrets: findSecrets}
+	if text != "" {
+		q.literal = newLiteral(text)
+	}
+	return q, nil
 }
 
 // Decode returns a file's text, or false if the file is binary. The text may
@@ -74,7 +77,7 @@ type Match struct {
 // Matches yields the matches in a file's text in order, from firstLine on.
 func (q Query) Matches(text string, firstLine int) iter.Seq[Match] {
 	return func(yield func(Match) bool) {
-		if q.text != "" && index(text, q.text) < 0 {
+		if q.literal != nil && q.literal.index(text) < 0 {
 			return
 		}
 		f := redacted{text, findSecrets(q.redactor, text)}
@@ -93,12 +96,12 @@ func (q Query) Matches(text string, firstLine int) iter.Seq[Match] {
 func (q Query) lineMatches(f redacted, start int, yield func(Match) bool) {
 	lines := lineCounter{text: f.text}
 	for start < len(f.text) {
-		at := f.index(q.text, start, len(f.text))
+		at := f.index(q.literal, start, len(f.text))
 		if at < 0 {
 			return
 		}
 		end := lineEnd(f.text, at)
-		if !yield(Match{Line: lines.lineOf(at), Text: f.excerpt(lineStart(f.text, at), at, end, len(q.text))}) {
+		if !yield(Match{Line: lines.lineOf(at), Text: f.excerpt(lineStart(f.text, at), at, end, len(q.literal.folded))}) {
 			return
 		}
 		start = end + 1
@@ -117,7 +120,7 @@ func (q Query) secretMatches(f redacted, start int, yield func(Match) bool) {
 			m.Index++
 		} else {
 			m = Match{Line: line}
-			wanted = q.text == "" || f.index(q.text, lineStart(f.text, secret.Start), lineEnd(f.text, secret.Start)) >= 0
+			wanted = q.literal == nil || f.index(q.literal, lineStart(f.text, secret.Start), lineEnd(f.text, secret.Start)) >= 0
 		}
 		m.Kind = secret.Kind
 		if wanted && !yield(m) {
@@ -125,9 +128,6 @@ func (q Query) secretMatches(f redacted, start int, yield func(Match) bool) {
 		}
 	}
 }
-
-// index returns where text first holds query in any letter case, or -1.
-func index(text, query string) int { return strcase.Index(text, query) }
 
 func lineStart(text string, at int) int { return strings.LastIndexByte(text[:at], '\n') + 1 }
 

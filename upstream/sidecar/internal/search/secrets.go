@@ -92,13 +92,13 @@ func (f redacted) nextSecret(at int) int {
 }
 
 // index returns where text[from:to] first holds query clear of any secret, or -1.
-func (f redacted) index(query string, from, to int) int {
+func (f redacted) index(query *literal, from, to int) int {
 	for i := f.nextSecret(from); from < to; i++ {
 		end, next := to, to
 		if i < len(f.secrets) {
 			end, next = min(f.secrets[i].Start, to), f.secrets[i].End
 		}
-		if at := index(f.text[from:max(from, end)], query); at >= 0 {
+		if at := query.index(f.text[from:max(from, end)]); at >= 0 {
 			return from + at
 		}
 		from = next
