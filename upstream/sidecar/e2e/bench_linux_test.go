@@ -37,11 +37,11 @@ func BenchmarkArchive(b *testing.B) {
 				start := time.Now()
 				sum := st.Sh(b, s.archives, "sha256sum api.tar.gz; tar -tzf api.tar.gz >/dev/null")[:64]
 				baseline += time.Since(start)
-				if v := st.OK[openapi.Verification](b, srv.timed(b, "verify", &verify)); v.SHA256 != sum {
+				if v := st.OK[openapi.Verification](b, srv.timed(b, "/api/archives/api.tar.gz/verify", &verify)); v.SHA256 != sum {
 					b.Fatalf("got the checksum %s, want %s", v.SHA256, sum)
 				}
 				for _, total := range []*time.Duration{&first, &second} {
-					if page := st.OK[openapi.ArchiveFiles](b, srv.timed(b, "files", total)); page.TotalFiles != files {
+					if page := st.OK[openapi.ArchiveFiles](b, srv.timed(b, "/api/archives/api.tar.gz/files", total)); page.TotalFiles != files {
 						b.Fatalf("listed %d files, want %d", page.TotalFiles, files)
 					}
 				}
@@ -63,9 +63,9 @@ func BenchmarkArchive(b *testing.B) {
 }
 
 // timed adds the time of one call to total.
-func (s *server) timed(b *testing.B, action string, total *time.Duration) st.Answer {
+func (s *server) timed(b *testing.B, uri string, total *time.Duration) st.Answer {
 	start := time.Now()
-	a, err := st.Try(s.Request(b, http.MethodGet, "/api/archives/api.tar.gz/"+action, ""))
+	a, err := st.Try(s.Request(b, http.MethodGet, uri, ""))
 	*total += time.Since(start)
 	st.Check(b, err)
 	return a
