@@ -27,7 +27,10 @@ Run it as the sidecar's user. It reads only SIDECAR_STATE_DIR, and needs neither
 BACKUP_ARCHIVE_PATH nor a key.
 
 Exit status: 0 if a request was claimed, 1 if there was none, 255 on an error.
-This suits systemd's ExecCondition.`,
+This suits systemd's ExecCondition.
+
+A request with "force": true asks for a new backup of an unchanged repository,
+which the worker would skip. docs/sidecar.md has a script that carries it out.`,
 		Example: `  # Start the worker only if a run has been requested.
   github-backup-sidecar claim && ./run-worker`,
 		Args: noArgs,

@@ -21,7 +21,8 @@ const settingsHelp = `Settings come from the environment:
   SIDECAR_STATE_DIR      queue and scratch space (default github-backup-sidecar in
                          the user's config directory)
   LOG_LEVEL              debug, info, warn or error (default info)
-To keep a secret in a file, set UPSTREAM_SIGNING_KEY_FILE or INTERNAL_SECRET_FILE.`
+To keep a secret in a file, set UPSTREAM_SIGNING_KEY_FILE, INTERNAL_SECRET_FILE or
+SIDECAR_STORE_REMOTE_FILE.`
 
 const settingsHint = "settings come from the environment"
 

@@ -36,6 +36,9 @@ services:
     group_add: ["${ARCHIVE_GID:-65532}"]
     environment:
       UPSTREAM_SIGNING_KEY_FILE: /run/secrets/signing-key
+      # To check the remote, put its https URL, with a token that can only read, in a secret
+      # store-remote. Add that to both lists of secrets, and default to the networks below.
+      # SIDECAR_STORE_REMOTE_FILE: /run/secrets/store-remote
     secrets: [signing-key]
     volumes:
       - sidecar-state:/state

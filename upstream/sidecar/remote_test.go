@@ -42,7 +42,10 @@ func listenForGit(t *testing.T, h http.Handler) string {
 // Each answer is asked for straight after the change, so none may come from a cache.
 func TestStoreRemote(t *testing.T) {
 	for name, address := range map[string]func(*testing.T, string) string{
-		"path":     func(_ *testing.T, dir string) string { return dir + "/origin" },
+		"path": func(t *testing.T, dir string) string {
+			t.Setenv("HOME", dir)
+			return "~/origin"
+		},
 		"file URL": func(_ *testing.T, dir string) string { return "file://" + dir + "/origin.git" },
 		"http":     func(t *testing.T, dir string) string { return listenForGit(t, gitOverHTTP(t, dir)) },
 		"ssh": func(t *testing.T, dir string) string {

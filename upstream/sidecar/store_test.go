@@ -117,6 +117,13 @@ func TestStoreChanges(t *testing.T) {
 	}
 }
 
+func TestDemoSampleIsPushed(t *testing.T) {
+	worker, _, err := demo.NewSampleWorker(t.TempDir(), time.Now(), demo.Options{})
+	st.Check(t, err)
+	r := serveStore(t, worker.StoreDir(), worker.RemoteDir())
+	equal(t, "state", r.pushState(t), fmt.Sprintf("ok %s/%[1]s", r.sh(t, "git rev-list --count HEAD")))
+}
+
 func TestOnlyArchivesAreChanges(t *testing.T) {
 	r := serve(t, `git init -q -b main; mkdir sub
 		for name in a.tar.gz ':b c.tar.gz' é.bundle sub/d.tar.gz notes.txt; do echo 1 > "$name"; done

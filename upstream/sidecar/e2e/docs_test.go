@@ -28,7 +28,9 @@ func recipe(t *testing.T, start string) string {
 func TestChecksumRecipe(t *testing.T) {
 	s := newSite(t, st.Tar+st.Bundle+"cp api.tar.gz .github.tar.gz; cp api.tar.gz ./-x.tar.gz; cp api.tar.gz gone.tar.gz")
 	srv := s.serve(t)
-	record := func() { st.Sh(t, t.TempDir(), "set -- "+s.archives+"\n"+recipe(t, "#!/bin/sh\n")) }
+	record := func() {
+		st.Sh(t, t.TempDir(), "set -- "+s.archives+"\n"+recipe(t, "# Usage: record-checksums FOLDER\n"))
+	}
 	wantAllRecorded := func() {
 		t.Helper()
 		for _, a := range st.OK[openapi.ArchiveList](t, srv.Get(t, "/api/archives")).Archives {

@@ -121,7 +121,7 @@ func checkBundle(f *file, r *bufio.Reader) (*bundleHeader, error) {
 		err = errors.New("wrong pack trailer")
 	}
 	if err != nil {
-		return nil, f.errDamaged("its pack is cut short or does not match its checksum", err)
+		return nil, f.errDamaged("its pack does not match its checksum, so it is cut short, altered or followed by other data", err)
 	}
 	return h, nil
 }

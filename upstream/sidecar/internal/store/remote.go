@@ -46,6 +46,10 @@ type remoteAnswer struct {
 
 // ParseRemote accepts a path, or a URL as git does. Its errors never quote the address.
 func ParseRemote(address string) (*Remote, error) {
+	// No shell expands ~ in a systemd unit.
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(address, "~/") {
+		address = filepath.Join(home, address[1:])
+	}
 	m := &Remote{url: address, env: networkEnv(), timeout: remoteTimeout}
 	if !strings.Contains(address, "://") {
 		host, path, hasColon := strings.Cut(address, ":")
