@@ -2,11 +2,15 @@ package redact
 
 import "strings"
 
-// An origin says what the secret under a name can look like.
+// Where the syntax leaves no doubt that a value belongs to a name, as in
+// PASSWORD=changeme, even a plain word is a secret. This file finds such values.
+
+// An origin says what the value that is assigned to a name can look like.
 type origin int
 
 const (
-	chosen    origin = iota // by a person: it may be a short word, or several
+	unknown   origin = iota // the name says too little, so the value's looks must decide
+	chosen                  // by a person: it may be a short word, or several
 	generated               // by a program: eight bytes or more
 )
 
@@ -28,67 +32,54 @@ const (
 // lookahead is how far from a name we read to judge an unquoted value.
 const lookahead = 96
 
-// An assignment is a name that ends in a telling word, and what follows it.
+// An assignment is a name that ends in a keyword, and what follows it.
 type assignment struct {
 	text   string
 	origin origin
 	form   form
-	name   span
+	name   name
 	value  int // where the value starts
 }
 
-// assigned matches the value of a name that ends in the anchor.
-func assigned(o origin) func(*scanner, hit) {
-	return func(sc *scanner, h hit) { sc.addValue(h, o) }
-}
-
-// matchKey leaves alone the many keys that only look something up.
-func matchKey(sc *scanner, h hit) {
-	before := sc.text[:h.from]
-	if (underscore | hyphen | dot).at(before, h.from-1) {
-		before = before[:h.from-1]
-	}
-	if !letter.at(before, len(before)-1) || lower.at(sc.text, h.to) {
-		return
-	}
-	if hasSuffixFold(before, "secret") {
-		sc.addValue(h, chosen)
-	} else if hasSuffixFold(before, "api", "access", "private", "signing", "encryption", "account", "master", "auth", "app", "license", "logged_in", "nonce") {
-		sc.addValue(h, generated)
-	}
-}
-
-func (sc *scanner) addValue(h hit, o origin) {
+// addAssignedValue adds the value of n, and reports whether there is one.
+func (sc *scanner) addAssignedValue(n name, o origin) bool {
 	s := sc.text
-	end, qualified := nameEnd(s, h.to)
-	a := assignment{text: s, origin: o, name: span{to: end}}
-	if a.form, a.value = separator(s, end); a.form == formNone {
-		return
+	n.from += dotted.skipBack(s[n.from:], n.to-n.from) // without a path
+	a := assignment{text: s, origin: o, name: n}
+	if a.form, a.value = separator(s, n.to); a.form == formNone {
+		return false
 	}
-	near := max(0, h.from-lookahead)
-	a.name.from = near + dotted.skipBack(s[near:], h.from-near)
-	if isEscapeAt(s, a.name.from-1) {
-		a.name.from++
-	}
-	name, before := s[a.name.from:end], s[near:max(near, a.name.from)]
+	text, before := s[n.from:n.to], s[max(0, n.from-lookahead):n.from]
 	switch {
-	case (name == "PWD" || name == "OLDPWD" || name == "pwd") && byteIn(s, skipQuote(s, a.value), "/~"),
-		isCursor(name), isCaller(s[a.name.from:]):
-		return
+	case (text == "PWD" || text == "OLDPWD" || text == "pwd") && byteIn(s, skipQuote(s, a.value), "/~"):
+		return false
 	case a.form == formFlag && declaresVariable(before):
 		a.form, a.value = formDeclaration, skipBlanks(s, a.value)
-	case a.form == formFlag && (!strings.HasPrefix(name, "--") || hyphen.at(s, a.value)),
+	case a.form == formFlag && (!strings.HasPrefix(text, "--") || hyphen.at(s, a.value)),
 		a.form == formArguments && !callsSetter(before):
-		return
+		return false
 	}
-	// A name like TOKEN_FOR_CI says less, so its place and its value must say more.
-	if qualified && (a.form != formEnv || !a.upperCaseName() || !hasRandomPart(s[skipQuote(s, a.value):])) {
-		return
+	from, to := a.secret()
+	if from < to {
+		sc.add(n.rule, from, to)
+		sc.scanned[n.rule] = to - len(`_PRODUCTION" = "`) // a name at its very end has a value of its own
 	}
-	if from, to := a.secret(); from < to {
-		sc.add(h.rule, from, to)
-		sc.scanned[h.rule] = to - len(`_PRODUCTION" = "`) // a name at its very end has a value of its own
-	}
+	return from < to
+}
+
+// callsSetter reports whether s ends in a call like define(' or os.Setenv(".
+func callsSetter(s string) bool {
+	call, ok := strings.CutSuffix(strings.TrimRight(s, " \t\r\n\\\"'"), "(")
+	call = strings.TrimRight(call, " ")
+	return ok && (hasSuffixFold(call, "define", "getenv", "setenv", "putenv", "environ.get", "setdefault", "property") || call[word.skipBack(call, len(call)):] == "env")
+}
+
+// declaresVariable reports whether s ends in a command that takes a name and
+// then a value, as in a Dockerfile, csh or Apache's configuration.
+func declaresVariable(s string) bool {
+	s = s[:blank.skipBack(s, len(s))]
+	command := s[word.skipBack(s, len(s)):]
+	return command == "ENV" || strings.EqualFold(command, "setenv")
 }
 
 // separator reads from the end of a name to the start of its value.

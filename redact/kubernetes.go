@@ -42,9 +42,6 @@ func matchKubernetesSecret(sc *scanner, h hit) {
 	}
 }
 
-// indentation returns the width of the blanks and dashes before i.
-func indentation(s string, i int) int { return i - (blank|hyphen).skipBack(s, i) }
-
 // addYAMLValues adds the value of each field that is indented past indent,
 // from the line after i, and returns where those fields end.
 func (sc *scanner) addYAMLValues(rule, i, indent int) int {

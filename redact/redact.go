@@ -94,14 +94,15 @@ type scanner struct {
 	*Redactor
 	text     string
 	spans    []span
-	scanned  []int                        // for each rule, the position before which its anchors are skipped
-	queued   [passwordName + 1]secretName // the last name of each strength, if its statement is unread
+	scanned  []int                  // for each rule, the position before which its anchors are skipped
+	queued   [passwordName + 1]name // the last name of each strength, if its statement is unread
 	hasColor bool
 	depth    int // how many layers of base64 the text was under
 
 	// Buffers, kept so that clean text needs no allocation.
 	decoded, encoded []byte
-	removals         []removal
+	secrets          []span
+	edits            editList
 }
 
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
@@ -117,29 +118,40 @@ func (r *Redactor) scanner() *scanner {
 
 func (sc *scanner) release() {
 	sc.Redactor, sc.text = nil, ""
-	if cap(sc.decoded) < 1<<20 && cap(sc.spans)+cap(sc.removals) < 1<<15 { // a rare huge input must not pin its memory
+	if cap(sc.decoded) < 1<<20 && cap(sc.spans)+cap(sc.edits) < 1<<15 { // a rare huge input must not pin its memory
 		scanners.Put(sc)
 	}
 }
 
-// redact goes over its own output until that is clean, since a marker changes
-// what its neighbours look like. This makes it idempotent whatever the rules.
 func (sc *scanner) redact(s string) (string, int) {
-	n := 0
-	for pass := range maxPasses {
-		secrets := sc.find(s)
-		if len(secrets) == 0 {
-			return s, n
+	secrets, out := sc.settle(s)
+	return out, len(secrets)
+}
+
+// settle returns the secrets of s, and s with markers in their place. It goes
+// over its own output until that is clean, since a marker changes what its
+// neighbours look like. This makes redaction idempotent whatever the rules.
+func (sc *scanner) settle(s string) (secrets []span, out string) {
+	secrets, out = sc.secrets[:0], s
+	for range maxPasses {
+		found := sc.find(out)
+		if len(found) == 0 {
+			return secrets, out
 		}
-		out := sc.replace(s, secrets)
-		if pass == 0 {
-			n = len(secrets)
-		} else { // a marker that only grew is not another secret
-			n += max(0, strings.Count(out, markerOpen)-strings.Count(s, markerOpen))
+		sc.edits = sc.edits[:0]
+		for _, secret := range secrets {
+			sc.edits = sc.edits.add(secret.from, secret.to, len(sc.markers[secret.rule]))
 		}
-		s = out
+		for _, secret := range found {
+			secrets = append(secrets, sc.edits.original(secret))
+		}
+		if len(sc.edits) > 0 {
+			secrets = merge(secrets)
+		}
+		sc.secrets, out = secrets, sc.replace(s, secrets)
 	}
-	return sc.markers[sc.spans[0].rule], n // it never settled, so none of it is safe
+	rule := secrets[0].rule // it never settled, so none of it is safe
+	return append(secrets[:0], span{0, len(s), rule}), sc.markers[rule]
 }
 
 // find returns the secrets of s, in order and without overlap.
@@ -166,6 +178,9 @@ func (sc *scanner) scan(s string) {
 	sc.scanRange(0, len(s))
 	sc.finishStatements()
 }
+
+// finishStatements reads the statements of the last names in the text.
+func (sc *scanner) finishStatements() { sc.readStatements(passwordName, len(sc.text)+1) }
 
 func (sc *scanner) reset(s string) {
 	sc.text, sc.spans, sc.hasColor = s, sc.spans[:0], false

@@ -37,6 +37,8 @@ func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
 func githubToken() string { return "ghp_" + randomText(seeded(1), "a", 36) }
 
+var controls = strings.NewReplacer("↵", "\n", "␛", "\x1b")
+
 type testCase struct {
 	line     int
 	in, want string
@@ -51,15 +53,19 @@ func loadCases(t testing.TB, seed uint64) []testCase {
 	}
 	rng := seeded(seed)
 	filler, secret := regexp.MustCompile(`‹(\w?)(\d*)›`), regexp.MustCompile(`«(\S+) ([^»]*)»`)
+	encoded := regexp.MustCompile(`⟦[^⟧]*⟧`)
 	var cases []testCase
 	for i, line := range strings.Split(string(file), "\n") {
 		if line = strings.TrimSuffix(line, "\r"); line == "" || line[0] == '#' {
 			continue
 		}
-		line = filler.ReplaceAllStringFunc(strings.ReplaceAll(line, "↵", "\n"), func(s string) string {
+		line = filler.ReplaceAllStringFunc(controls.Replace(line), func(s string) string {
 			m := filler.FindStringSubmatch(s)
 			n, _ := strconv.Atoi(m[2]) // ‹› gives 0
 			return randomText(rng, m[1], n)
+		})
+		line = encoded.ReplaceAllStringFunc(line, func(s string) string {
+			return base64.StdEncoding.EncodeToString([]byte(strings.Trim(s, "⟦⟧")))
 		})
 		cases = append(cases, testCase{i + 1, secret.ReplaceAllString(line, "$2"), secret.ReplaceAllString(line, "[REDACTED:$1]"), strings.Count(line, "«")})
 	}
@@ -85,7 +91,7 @@ func marshal[T any](t testing.TB, v T) []byte {
 }
 
 // redacted returns r.String(in), having checked what holds for every input:
-// a second pass finds nothing, and JSON agrees.
+// a second pass finds nothing, and Find and JSON agree.
 func redacted(t testing.TB, r *Redactor, in string) (string, int) {
 	t.Helper()
 	out, n := r.String(in)
@@ -94,6 +100,13 @@ func redacted(t testing.TB, r *Redactor, in string) (string, int) {
 	}
 	if again, n := r.String(out); again != out || n != 0 {
 		t.Errorf("String(%q) = %q, and then %q, %d", in, out, again, n)
+	}
+	found, rebuilt, done := r.Find(in), "", 0
+	for _, f := range found {
+		rebuilt, done = rebuilt+in[done:f.Start]+markerOpen+f.Kind+"]", f.End
+	}
+	if rebuilt+in[done:] != out || len(found) != n {
+		t.Errorf("String(%q) = %q, %d, but Find gives %v", in, out, n, found)
 	}
 	want, wantN := r.String(string([]rune(in)))
 	doc, gotN := r.JSON(marshal(t, []string{in, "", in}))

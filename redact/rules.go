@@ -51,23 +51,25 @@ var builtinRules = slices.Concat([]rule{
 	{"bearer-token", "bearer", true, matchBearer},
 	{"authorization", "authorization", true, matchAuthorization},
 	{"authorization", `"auth"|"auth\|_auth`, true, matchEncodedLogin},
-	{"authorization", ".dockerconfigjson", false, assigned(generated)},
+	{"authorization", ".dockerconfigjson", false, keyword(tokenName, generated)},
 	{"password", "curl |curl.exe ", false, matchCurl},
 	{"password", "machine |default login ", false, matchNetrc},
 	{"password", ":543|:6432:|:*:", false, matchPgpass},
-
-	// Any value, even a plain word, that is assigned directly to a name: see assignment.go.
-	{"password", "password|passwd|passphrase|pwd|_pass", true, assigned(chosen)},
-	{"secret", "secret", true, assigned(chosen)},
-	{"secret", "token|_salt", true, assigned(generated)},
-	{"secret", "key", true, matchKey},
 	{"cookie", "cookie", true, matchCookie},
 
-	// A value that looks like a secret, anywhere in a name's statement: see statement.go.
-	{"password", "pass|pwd|_pw|pw=|pw:|pw\"|pw'|pw |pw(|psk|identified|login|connect(|connection(|wifi", true, matchStatement},
-	{"secret", `secret|token|key|auth|cred|salt|_pat|"pat|pat=|jwt|hmac|crypt|community|add-mask`, true, matchStatement},
-	{"password", "mysql|mariadb|mongo|redis-cli|sqlcmd|ldap|smbclient|zip ", false, matchCommand},
-	{"password", "-stdin|chpasswd|--with-token|sudo -S", false, matchPipedPassword},
+	// Keywords, and what each says of the values near it: see name.go.
+	{"password", "password|passwd|passphrase|pwd|_pass", true, keyword(passwordName, chosen)},
+	{"secret", "secret", true, keyword(tokenName, chosen)},
+	{"secret", "token|_salt", true, keyword(tokenName, generated)},
+	{"secret", "key", true, matchKey},
+	{"password", `pass|passcode|passwort|passin|passout|psk|identified|_pw|.pw|-pw| pw|"pw|rootpw|bindpw|dbpw`, true, keyword(passwordName, unknown)},
+	{"secret", `auth|credential|cred|salt|_pat|"pat|community|add-mask|securestring`, true, keyword(tokenName, unknown)},
+	{"secret", "jwt|hmac|crypt", true, keyword(weakName, unknown)},
+	{"password", "login|connect(|connection(|wifi", true, keyword(loginName, unknown)},
+	{"password", `user|username|'root',|"root",|'admin',|"admin",`, true, keyword(userName, unknown)},
+	{"password", " -u ", true, command(userName)},
+	{"password", "mysql|mariadb|mongo|redis-cli|sqlplus|ldap|smbclient|zip ", false, command(loginName)},
+	{"password", "-stdin|chpasswd|--with-token|sudo -S", false, matchEcho},
 	{"secret", `kind: Secret|"Secret"|"Secret\"`, false, matchKubernetesSecret},
 })
 

@@ -4,467 +4,381 @@ import "strings"
 
 // This file has the general rule: a name that suggests a secret, and then, in
 // the same statement or on the next line, a literal that looks like one. It
-// knows no language. It reads words and punctuation, and only keeps track of
-// whether the next literal would still belong to the name.
+// knows no language. It reads words and punctuation to tell how far each literal
+// is from the name, and the table below decides the rest.
+
+// A distance is how closely a place in the text is tied to the name.
+type distance int
+
+const (
+	next      distance = iota // only punctuation, a type or a word like "default" lies between
+	near                      // a few words on, as another argument is
+	far                       // many words on, in a nested field, or on the next line
+	unrelated                 // in a field of its own
+)
+
+// secretLooks says which looks make a literal a secret: the less the name and
+// the distance say, the more the looks must.
+var secretLooks = [...][unrelated + 1]look{
+	weakName:     {next: random, near: random},
+	userName:     {near: random | symbols | capitalAndNumber},
+	loginName:    {next: random | symbols | hex, near: random | symbols | hex | capitalAndNumber},
+	tokenName:    {next: anyLook &^ wordAndDigits, near: anyLook &^ wordAndDigits, far: random},
+	passwordName: {next: anyLook, near: anyLook, far: random},
+}
 
 const (
 	longestStatement = 400 // bytes read after a name or a secret
 	longestJudged    = 100 // a longer literal is judged by its start
-	shortestLiteral  = 7
-	mostLines        = 5 // read in search of a field such as "value" or "default"
+	mostLines        = 5   // read in search of a field such as "value"
+	mostNearWords    = 4
 )
 
 // A statement reads what follows a name.
 type statement struct {
 	sc       *scanner
-	limit    int // where the next name takes over
-	name     secretName
 	text     string
-	pos, end int // no word that starts at end or later is read
+	name     name
+	pos, end int // nothing that starts at end or later is read
+	limit    int // where the next name takes over
 
-	owned             bool // a literal here belongs to the name
-	afterValue        bool // it does not, only because the name has had a value
-	afterFlag         bool // the next word is the argument of some other flag
-	afterPasswordFlag bool // such as -p
-	underHeading      bool // only the first word of this line can belong to the name
-	inTag             bool // the name may be in an XML tag that has not ended yet
-	newField          bool // a comma, brace or line break has passed, so a word with = or : is another name
-	words             int  // since the name, or since a field such as "value"
-	depth             int  // of brackets
-	lines             int
-}
-
-// matchStatement applies the general rule to the name that holds the anchor.
-func matchStatement(sc *scanner, h hit) {
-	if name := parseName(sc.text, h); name.strength != notSecret {
-		sc.queueStatement(h.rule, name)
-	}
-}
-
-// matchCommand applies it to a program that takes a password after a one-letter flag.
-func matchCommand(sc *scanner, h hit) {
-	end := base64URL.skip(sc.text[:min(len(sc.text), h.to+lookahead)], h.to-1)
-	if blank.at(sc.text, end) || quote.at(sc.text, end) {
-		sc.queueStatement(h.rule, secretName{from: h.from, to: end, strength: programName})
-	}
-}
-
-// matchPipedPassword applies it to the echo in: echo X | docker login --password-stdin.
-func matchPipedPassword(sc *scanner, h hit) {
-	near := max(min(h.from, sc.scanned[h.rule]), h.from-longestStatement)
-	sc.scanned[h.rule] = h.to
-	line := near + strings.LastIndexByte(sc.text[near:h.from], '\n') + 1
-	pipe := strings.LastIndexByte(sc.text[line:h.from], '|')
-	if pipe < 0 {
-		return
-	}
-	if echo := strings.LastIndex(sc.text[line:line+pipe], "echo "); echo >= 0 {
-		end := line + echo + len("echo")
-		if strings.HasPrefix(sc.text[end:], " -n ") {
-			end += len(" -n")
-		}
-		sc.readStatement(secretName{rule: h.rule, from: end, to: end, strength: passwordName}, line+pipe)
-	}
+	distance  distance
+	words     int  // since the distance was last next
+	depth     int  // of brackets
+	lines     int  // since the name or the last secret
+	nested    bool // this line is indented more than the name's
+	newField  bool // a comma, a brace or a line break has passed
+	skipValue bool // the last word was one such as "commit"
+	quote     byte // that was just read, if it may open a string
 }
 
 // queueStatement notes a name. Its statement is read when the next name as strong
 // is found, and only up to there, since that name takes over. So no byte is read
 // more than once for each strength.
-func (sc *scanner) queueStatement(rule int, name secretName) {
-	for s := range name.strength + 1 {
-		// Two words of one identifier, as in secretToken, are one name.
-		if sc.queued[s].to != name.to {
-			sc.readQueued(s, name.to)
+func (sc *scanner) queueStatement(n name) {
+	sc.readStatements(n.strength, n.to)
+	if !sc.queued[n.strength].exact { // of two keywords in one name, as in secretToken, the last counts
+		sc.queued[n.strength] = n
+	}
+}
+
+// readStatements reads the statements of the queued names, up to the strongest, that end before limit.
+func (sc *scanner) readStatements(strongest strength, limit int) {
+	for s, n := range sc.queued[:strongest+1] {
+		if n.strength != notSecret && n.to != limit {
+			sc.queued[s] = name{}
+			sc.readStatement(n, limit)
 		}
 	}
-	if sc.queued[name.strength].to != name.to {
-		name.rule = rule
-		sc.queued[name.strength] = name
+}
+
+func (sc *scanner) readStatement(n name, limit int) {
+	st := statement{sc: sc, text: sc.text, name: n, pos: n.to, limit: min(limit, len(sc.text))}
+	st.end = min(st.limit, n.to+longestStatement)
+	if !n.exact && strings.ContainsAny(sc.text[n.from:n.to], "/.") { // a file, or a method of the thing named
+		st.distance = near
+	}
+	st.read()
+}
+
+// matchEcho reads what echo writes to a program that takes a password, as in
+// echo X | docker login --password-stdin.
+func matchEcho(sc *scanner, h hit) {
+	from := max(min(h.from, sc.scanned[h.rule]), h.from-longestStatement)
+	sc.scanned[h.rule] = h.to
+	from += strings.LastIndexByte(sc.text[from:h.from], '\n') + 1
+	command, _, piped := strings.Cut(sc.text[from:h.from], "|")
+	if echo := max(strings.LastIndex(command, "echo "), strings.LastIndex(command, "printf ")); piped && echo >= 0 {
+		sc.readStatement(name{h.rule, from + echo, lower.skip(sc.text, from+echo), passwordName, true}, from+len(command))
 	}
 }
 
-// finishStatements reads the statements of the last names in the text.
-func (sc *scanner) finishStatements() {
-	for s := range passwordName + 1 {
-		sc.readQueued(s, len(sc.text))
-	}
-}
-
-func (sc *scanner) readQueued(s strength, limit int) {
-	if sc.queued[s].strength != notSecret {
-		sc.readStatement(sc.queued[s], limit)
-		sc.queued[s] = secretName{}
-	}
-}
-
-func (sc *scanner) readStatement(name secretName, limit int) {
-	st := statement{sc: sc, text: sc.text, limit: limit, name: name, pos: name.to, owned: name.strength != programName, inTag: true, words: name.extraWords}
-	st.readUpTo(name.to + longestStatement)
+func (st *statement) read() {
 	for st.pos < st.end {
-		st.next()
-	}
-}
-
-func (st *statement) readUpTo(end int) { st.end = min(st.limit, end) }
-func (st *statement) stop()            { st.end = 0 }
-func (st *statement) disown()          { st.owned, st.afterValue = false, false }
-
-func (st *statement) own() {
-	st.owned, st.afterValue, st.afterFlag, st.underHeading, st.words = true, false, false, false, 0
-}
-
-// next reads one word, string, tag or piece of punctuation.
-func (st *statement) next() {
-	s, i := st.text, st.pos
-	switch c := s[i]; {
-	case blank.at(s, i):
-		st.pos = blank.skip(s, i)
-	case newline.at(s, i) || isEscapeAt(s, i) && s[i+1] != 't':
-		st.readLineBreak()
-	case c == '[' && st.sc.markerLen(st.text[i:]) > 0:
-		st.pos += st.sc.markerLen(st.text[i:])
-		st.afterValue, st.owned = st.owned || st.afterValue, false
-	case quote.at(s, i) || c == '\\' && skipQuote(s[:min(len(s), i+8)], i) > i:
-		st.readQuote()
-	case strings.HasPrefix(s[i:], "<<"):
-		st.pos += len("<<")
-	case hasPrefixFold(s[i:], `\u003e`): // > and <, as Go's JSON writes them
-		st.endTag()
-		st.pos += len(`\u003e`)
-	case hasPrefixFold(s[i:], `\u003c`):
-		if st.pos += len(`\u003c`); letter.at(s, st.pos) || byteIn(s, st.pos, "/!") {
-			st.pos--
-			st.readTag()
+		s, i := st.text, st.pos
+		c, n := charAt(s, i)
+		opened := st.quote
+		st.quote = 0
+		switch {
+		case c == ' ':
+			st.pos += n
+		case c == '\n':
+			st.readLineBreak()
+		case c == '-' && strings.HasPrefix(s[i:], "-----BEGIN"): // a certificate, or a key that matchPEM finds
+			st.stop()
+		case c == '[' && st.sc.markerLen(s[i:]) > 0:
+			st.passSecret(i + st.sc.markerLen(s[i:]))
+		case c == '<' && (letter.at(s, i+n) || byteIn(s, i+n, "/")) && (byteIn(s, i+n, "/") || !alnum.at(s, i-1) && !byteIn(s, i-1, "<")):
+			st.readTag(i + n)
+		case n == 1 && isFlagAt(s, i):
+			st.readFlag()
+		case n == 1 && startsWord(s, i):
+			st.readWord(opened)
+		default:
+			st.pos += n
+			st.readPunctuation(c, i)
 		}
-	case c == '<' && (letter.at(s, i+1) || byteIn(s, i+1, "/!")):
-		st.readTag()
-	case c == '&' && entityLen(s[i:]) > 0:
-		st.pos += entityLen(s[i:])
-	case c == '%' && st.name.urlEncoded:
-		st.pos += len("%3D")
-	case c == '%' && st.name.isSamba(s):
-		st.pos++
-		st.own()
-	case c == '\\':
-		st.pos += 1 + btoi(byteIn(s, i+1, "t"))
-	case c == '-' && st.atFlag():
-		st.readFlag()
-	case alnum.at(s, i) || !isDelimiter(s, i) && alnum.any(s[i:min(len(s), i+3)]) && !isDelimiter(s, i+1):
-		st.readWord()
-	default:
-		st.readPunctuation()
 	}
 }
 
-func (st *statement) readPunctuation() {
-	s, i := st.text, st.pos
-	st.pos++
-	switch s[i] {
-	case '(', '[':
+func (st *statement) stop() { st.end = 0 }
+
+// expectValue notes that the name's value comes next.
+func (st *statement) expectValue() { st.distance, st.words, st.skipValue = next, 0, false }
+
+// passWord notes that something other than the value has passed.
+func (st *statement) passWord() {
+	st.words++
+	st.distance = max(st.distance, near+distance(btoi(st.words > mostNearWords)))
+}
+
+// passSecret goes on after a secret, since another may follow, as in a list.
+func (st *statement) passSecret(end int) {
+	st.pos, st.end, st.lines = end, min(st.limit, end+longestStatement), 0
+	st.distance = max(st.distance, near)
+}
+
+func (st *statement) readPunctuation(c byte, at int) {
+	s := st.text
+	switch c {
+	case '"', '\'', '`':
+		// After a word a quote closes a string, unless that is a prefix as in b"x".
+		if at != st.name.to && !digit.at(s, at-1) && letter.skipBack(s[:at], at) >= at-2 {
+			st.quote = c
+		}
+	case '(', '[', '{':
 		st.depth++
-	case '{':
-		st.depth++
-		st.newField = true
+		st.newField = st.newField || c == '{'
 	case ')', ']':
 		st.depth = max(0, st.depth-1)
 	case '}':
 		if st.depth--; st.depth < 0 {
 			st.stop()
 		}
-	case ';':
-		if st.depth == 0 {
+	case ',', '&', ';':
+		st.distance, st.newField, st.skipValue = max(st.distance, near), true, false
+		if c == ';' && st.depth == 0 || c == '&' && byteIn(s, st.pos, "&") {
 			st.stop()
-		}
-	case '&':
-		if byteIn(s, i+1, "&") {
-			st.stop()
-		}
-		st.newField = true
-	case ',':
-		st.newField = true
-		if st.afterValue && st.depth > 0 { // the next of a list
-			st.own()
-		}
-	case '-':
-		if st.afterValue && (byteIn(s, i+1, ">") || startsLine(s, i) && st.name.plural) { // old -> new, or YAML's list
-			st.own()
 		}
 	case '>':
-		st.pos = i
-		st.endTag()
-		st.pos++
+		if st.lines == 0 && byteIn(s, at-1, `"'`) { // the attributes end, as in <password type="text">
+			st.expectValue()
+		}
 	}
 }
 
-// endTag reads the > of <password encrypted="no">, after which the attributes no longer matter.
-func (st *statement) endTag() {
-	if st.inTag && quote.at(st.text, st.pos-1) && st.lines == 0 && !st.afterValue {
-		st.own()
-	}
-	st.inTag = false
-}
-
-// readLineBreak goes on to the next line. A literal there belongs to the name
-// only if this line is unfinished.
+// readLineBreak goes on to the next line, which is as close as this one only if this one is unfinished.
 func (st *statement) readLineBreak() {
 	s := st.text
 	line := s[:blank.skipBack(s, st.pos)]
-	st.pos, st.newField = skipSpace(s, st.pos), true
+	st.pos = skipSpace(s, st.pos)
 	if strings.HasSuffix(line, `\`) {
 		return
 	}
 	st.lines++
+	st.newField, st.skipValue = true, false
+	st.nested = indentation(s, hyphen.skip(s, st.pos)+btoi(strings.HasPrefix(s[st.pos:], "- "))) > lineIndentation(s, st.name.from)
 	switch {
 	case st.lines > mostLines:
 		st.stop()
-	case st.afterValue:
-	case st.words == 0 && st.lines <= 2 && opensValue(line):
-	case st.lines == 1 && (byteIn(line, len(line)-1, "=(|+?") || byteIn(line, len(line)-1, ",") && st.depth > 0):
-	case st.lines == 2 && st.depth > 0 && byteIn(line, len(line)-1, ","): // one argument on each line
-	case st.lines == 1 && st.words == 0 && st.name.strength >= tokenName: // a heading, or the flag in a list of arguments
-		st.words, st.underHeading = btoi(!st.name.isFlag(s)), true
+	case st.lines <= 3 && st.distance <= near && (isUnfinished(line) || byteIn(s, st.pos, "|?+=")):
+	case st.lines == 1 || st.nested && st.distance < unrelated:
+		st.distance = far
 	default:
-		st.disown()
+		st.distance = unrelated
 	}
 }
 
-// opensValue reports whether line ends in a sign that a value must follow.
-func opensValue(line string) bool {
+// isUnfinished reports whether line ends in a sign that more must follow.
+func isUnfinished(line string) bool {
 	heredoc := strings.TrimRight(line[:(word|quote).skipBack(line, len(line))], "-~")
-	return byteIn(line, len(line)-1, ":=>|-+([{") || hasSuffixFold(line, `"""`, "'''", "`", `\u003e`) || strings.HasSuffix(heredoc, "<<")
+	return byteIn(line, len(line)-1, ":=>|-+?,([") || hasSuffixFold(line, `"""`, "'''", "`", `\u003e`) || strings.HasSuffix(heredoc, "<<")
 }
 
-// readQuote takes the string that opens here if it is a secret. If not, its
-// words are read one by one, since we cannot be sure which quotes open a string.
-func (st *statement) readQuote() {
-	s, open := st.text, st.pos
-	from := skipQuote(s, open)
-	st.pos = from
-	prefix := open - letter.skipBack(s[:open], open) // as in b"x" or N'x'
-	if !st.owned || open == st.name.to && !st.name.isFlag(s) || prefix > 2 || digit.at(s, open-1) {
-		return
-	}
-	to, limit := from, min(len(s), from+longestJudged)
-	for to < limit && s[to] > ' ' && !strings.HasPrefix(s[to:], s[open:from]) {
-		to += 1 + btoi(s[to] == '\\')
-	}
-	if to >= limit || s[to] <= ' ' || to == from || byteIn(s, from, ",:;)]}=") {
-		return
-	}
-	end := to + from - open
-	if !isLabelEnd(s, to) && st.isQuotedSecret(s[from:to]) {
-		st.take(from, to)
-		st.pos = end
+// readTag treats an opening tag, whose name starts at i, as a field.
+func (st *statement) readTag(i int) {
+	st.pos = (dotted | colonChar).skip(st.text, i+1)
+	switch tag := st.text[i:st.pos]; {
+	case tag[0] == '/':
+		st.distance = unrelated
+	case valueWords.has(lastWord(tag)):
+		st.expectValue()
+	default:
+		st.distance = max(st.distance, far)
 	}
 }
 
-// readTag treats an opening tag like the name of a field.
-func (st *statement) readTag() {
-	s, i := st.text, st.pos
-	if strings.HasPrefix(s[i+1:], "![CDATA[") {
-		st.pos += len("<![CDATA[")
-		return
-	}
-	st.pos = min(len(s), (dotted|colonChar).skip(s, i+2))
-	st.inTag = false
-	switch tag := s[i+1 : st.pos]; {
-	case byteIn(tag, 0, "/"):
-		st.disown()
-	case !st.owned || !letter.at(s, i-1): // not Optional<String>
-		st.newField = true
-		st.readLabel(tag, true)
-	}
-}
-
-func (st *statement) atFlag() bool {
-	s, i := st.text, st.pos
-	name := hyphen.skip(s, i)
-	return (space|quote).at(s, i-1) && name-i <= 2 && letter.at(s, name)
+func isFlagAt(s string, i int) bool {
+	dashes := hyphen.skip(s[:min(len(s), i+3)], i) - i
+	return (dashes == 1 || dashes == 2) && letter.at(s, i+dashes) && (space|quote).at(s, i-1)
 }
 
 func (st *statement) readFlag() {
 	s := st.text
-	end := base64URL.skip(s[:min(len(s), st.pos+longestJudged)], st.pos+1)
+	end := base64URL.skip(s[:min(len(s), st.pos+longestJudged)], st.pos)
 	flag := s[st.pos:end]
-	switch {
-	case st.name.takesPasswordFlag(s, flag):
-		st.own()
-		st.name.strength, st.name.hasSuffix, st.afterPasswordFlag = passwordName, false, true
-		end = st.pos + len("-p")
-	case isValueWord(flag) && st.name.strength != programName:
-		st.own()
-		st.name.inPath = false
-	case st.words == 0 && st.owned && len(flag) >= 16 && looksRandom(flag): // a secret may start with a hyphen
-		st.readWord()
+	isShort := len(flag) == 2 && byteIn(flag, 1, "pPaw") || byteIn(flag, 1, "p") && !(lower|hyphen).all(flag)
+	switch last := lastWord(flag); {
+	case isShort && st.name.strength >= userName: // the usual letters for a password, which MySQL joins to it
+		st.name.strength, st.name.exact, end = passwordName, true, st.pos+len("-p")
+		st.expectValue()
+	case st.distance == next && st.takeLiteral(0): // a secret may start with a hyphen
 		return
+	case valueWords.has(last):
+		st.expectValue()
 	default:
-		st.afterFlag = true
-		st.words++
+		st.skipValue = idWords.has(last) || attributes.has(last)
+		st.passWord()
 	}
 	st.pos = end
 }
 
-func (st *statement) readWord() {
+// readWord reads a literal, a label or any other word. It is in a string if quote opened one.
+func (st *statement) readWord(quote byte) {
 	s, from := st.text, st.pos
-	near := s[:min(len(s), from+longestJudged)]
-	to := st.wordEnd(near, from)
-	if st.owned && !isLabelEnd(s, to) && st.takeUnquoted(near, from, to) {
+	if !st.skipValue && st.takeLiteral(quote) {
 		return
 	}
-	w := s[from:to]
-	st.pos, st.afterFlag = to, false
-	switch {
-	case strings.HasPrefix(s[to:], "://"): // other rules look into URLs
-		st.pos = (space | quote).next(s[:min(len(s), to+longestStatement)], to)
-		st.words++
-	case isLabelAt(s, to):
-		st.readLabel(w, s[to] == '=')
-	case isValueWord(w) && st.owned:
-		st.words = 0
-	case st.underHeading, isIDWord(w) && !quote.at(s, from-1), isComparedAt(s, to):
-		st.disown()
-	case dot.at(s, to-1) && letter.at(s, to-2) && space.at(s, to): // the end of a sentence
+	st.pos, st.skipValue = wordEnd(s, from), false
+	w := s[from:st.pos]
+	switch last := lastWord(w); {
+	case strings.HasPrefix(s[st.pos:], "://"): // other rules look into URLs
+		st.pos = urlLen(s[st.pos+len("://"):min(len(s), st.pos+longestStatement)]) + st.pos + len("://")
+		st.passWord()
+	case isLabelAt(s, st.pos):
+		st.readLabel(last, byteIn(s, st.pos, "=") && !byteIn(s, from-1, "="))
+	case isComparedAt(s, st.pos):
+		st.distance = unrelated
+	case dot.at(s, st.pos-1) && letter.at(s, st.pos-2) && space.at(s, st.pos): // the end of a sentence
 		st.stop()
-	case !isFiller(w) && !(quote.at(s, to) && len(w) <= 2) && !strings.HasSuffix(s[:from], "<<"):
-		st.words++
+	case valueWords.has(last) && st.distance <= near && !st.newField:
+		st.expectValue()
+	case !isFiller(s, from, st.pos):
+		st.skipValue = idWords.has(last) && quote == 0
+		st.passWord()
 	}
 }
 
-// readLabel deals with a word that names what follows it. It may be the field
-// that holds the name's value, its type, or the name of something else.
-func (st *statement) readLabel(label string, isEnv bool) {
+// readLabel deals with a word before : or =, given its last part. It may be the
+// field that holds the name's value, a type, or the name of something else.
+func (st *statement) readLabel(last string, isParameter bool) {
+	isChild := st.depth > 0 || st.nested
 	switch {
-	case st.name.strength == programName:
-	case isValueWord(label) && !st.afterValue && (st.name.strength >= tokenName || !st.newField):
-		st.own()
-		st.name.inPath = false
-	case st.newField && hasSuffixFold(label, "name", "key") && !st.name.isParameter(st.text): // the next entry starts
+	case valueWords.has(last) && (st.name.strength >= tokenName || !st.newField):
+		st.expectValue()
+	case st.newField && !isChild && hasSuffixFold(last, "name", "key"): // the next entry of a list starts
 		st.stop()
-	case isEnv && label == "key" && !st.newField && st.name.strength >= tokenName: // kubectl create secret … key=X
-		st.own()
-	case st.newField || isEnv || isIDWord(label):
-		st.disown()
-	case byteIn(st.text, st.pos, ":") && st.words <= 6: // "password for root:" or "admin:"
-		st.words = 0
+	case idWords.has(last) || attributes.has(last) && (st.newField || isParameter):
+		st.distance = unrelated
+	case st.newField || isParameter:
+		st.distance = unrelated - distance(btoi(isChild))
+	case st.distance <= near && st.name.strength >= tokenName: // password: str = X, or Password for root: X
+		st.expectValue()
 	}
 }
 
-// takeUnquoted takes all up to the next space if it is a password, which may
-// have brackets or commas in it, or else the word from from to to if it is a secret.
-func (st *statement) takeUnquoted(near string, from, to int) bool {
-	if st.afterFlag || dot.at(near, from-1) || to-from < 2 && st.words > 0 {
+// takeLiteral adds the literal that starts here, if it is a secret.
+func (st *statement) takeLiteral(quote byte) bool {
+	wanted := secretLooks[st.name.strength][st.distance]
+	if !st.name.exact && st.distance != next {
+		wanted &= random
+	}
+	if wanted == 0 {
 		return false
 	}
-	if st.words == 0 && !(lower.all(near[from:to]) && byteIn(near, to, ":=")) {
-		end := to
-		for end < len(near) && end-from <= 64 && near[end] > ' ' && !byteIn(near, end, "\"'`\\") && !startsField(near, end) && !strings.HasPrefix(near[end:], "</") {
-			end++
-		}
-		v := strings.TrimRight(near[from:end], ",;:.)]}>")
-		isCall := isExpression(near[from:], true) || lower.all(near[from:to]) && byteIn(near, to, "([")
-		if from+len(v) > to && end-from <= 64 && !strings.Contains(v, markerOpen) && !isCall && st.isUnquotedPassword(v) {
-			st.take(from, from+len(v))
-			return true
-		}
+	s, from := st.text, st.pos
+	// A password may have punctuation in it, so try all up to the next space before the first word alone.
+	to, closed := literalEnd(s, from, quote)
+	isSecret := closed && !isLabelAt(s, to) && looks(s[from:to])&wanted != 0
+	if !closed {
+		to = from + len(strings.TrimRight(s[from:to], ",;:.)]}>"))
+		isSecret = st.looksUnquoted(from, to)&wanted != 0
 	}
-	v := strings.TrimRight(near[from:to], ".")
-	if len(v) < shortestLiteral || byteIn(near, to, "([{") || !st.isUnquotedKey(v) && !st.isUnquotedPassword(v) {
+	if !isSecret && wordEnd(s, from) < to {
+		to = dot.skipBack(s, wordEnd(s, from))
+		isSecret = to > from && st.looksUnquoted(from, to)&wanted != 0
+	}
+	if !isSecret {
 		return false
 	}
-	if to == from+longestJudged { // it goes on past what was judged
-		v = st.text[from:st.wordEnd(st.text, from)]
+	if to-from == longestJudged {
+		to = wordEnd(s, to-1)
 	}
-	st.take(from, equals.skip(st.text, from+len(v)))
+	to = equals.skip(s, to)
+	st.sc.add(st.name.rule, from, to)
+	st.passSecret(to)
 	return true
 }
 
-// isQuotedSecret weighs the looks of a string against the strength of the name
-// and the distance between the two.
-func (st *statement) isQuotedSecret(v string) bool {
-	strength := st.name.strength
+// looksUnquoted is looks for text that may as well be code or prose.
+func (st *statement) looksUnquoted(from, to int) look {
+	s, v := st.text, st.text[from:to]
+	l := looks(v)
 	switch {
-	case len(v) < shortestLiteral || isHarmless(v):
-		return false
-	case isKeyShaped(v) && isHex(v): // as often a commit, a checksum or an id
-		return len(v) >= 16 && strength >= loginName && !st.name.inPath && (st.words <= 3 || st.depth > 0 && st.lines == 0)
-	case isKeyShaped(v) && strength >= tokenName && (looksRandom(v) || len(v) >= 16 && mayBeRandom(v)),
-		isKeyShaped(v) && len(v) >= 16 && isMixedCase(v) && looksRandom(v):
-		return true
-	case hasPasswordSymbols(v):
-		return strength >= loginName && digit.any(v) || strength == passwordName
+	case l == 0, isSecretVariable(v), byteIn(s, to, "([{"), byteIn(s, to, ":") && space.at(s, to+1):
+		return 0
+	case l&symbols != 0:
+		// Other symbols, and brackets after a word, are code's.
+		isCode := !strings.ContainsAny(v[1:], "!@#$%") || strings.ContainsAny(v, "()[]{}") && (st.depth > 0 || byteIn(v, lower.skip(v, 0), "([!"))
+		if isCode || !digit.any(v) {
+			return 0
+		}
+	case st.inCode(from, to):
+		return l & random * look(btoi(!dot.any(v) && randomness(v) > len(v)/4))
+	case st.distance != next:
+		return l & (random | capitalAndNumber*look(btoi(st.words <= 1 && st.name.strength != tokenName)))
+	case !st.name.exact && lower.any(s[st.name.from:st.name.to]) || underscore.any(v):
+		return l &^ wordAndDigits
 	}
-	return strength == passwordName && isWordWithDigits(v) && st.words <= 3 && !(st.name.hasSuffix && st.newField)
+	return l
 }
 
-// isUnquotedKey reports whether the word v was generated, and is not an identifier.
-func (st *statement) isUnquotedKey(v string) bool {
-	isStrong := st.name.strength >= tokenName
-	switch {
-	case !isKeyShaped(v) || isHarmless(v) || isSecretVariable(v):
-		return false
-	case isHex(v):
-		return len(v) >= 16 && isStrong && st.words <= btoi(st.name.strength == passwordName) && !st.name.inPath
-	case st.inCode(v):
-		return len(v) >= 16 && st.words == 0 && !dot.any(v) && isMixedCase(v) && randomness(v) > len(v)/4
-	case isStrong && st.words == 0:
-		return looksRandom(v) || len(v) >= 16 && mayBeRandom(v)
-	}
-	return len(v) >= 16 && isMixedCase(v) && looksRandom(v) && st.words <= 4*btoi(isStrong)
-}
-
-// isUnquotedPassword reports whether v was chosen by a person, and is not code or prose.
-func (st *statement) isUnquotedPassword(v string) bool {
-	strength, s := st.name.strength, st.text
-	if strength < tokenName || st.words > 2*btoi(strength == passwordName) || !digit.any(v) || st.inCode(v) || isHarmless(v) {
-		return false
-	}
-	if hasPasswordSymbols(v) {
-		// Other symbols are operators too, as in &x1, *p2 or a+b2.
-		return !byteIn(v, 0, "@#") && strings.ContainsAny(v[1:], "!@#$") || isMixedCase(v) && letter.at(v, 0) && !dot.any(v)
-	}
-	// In prose, more words would follow.
-	isSetting := byteIn(s, blank.skipBack(s, st.pos)-1, ":=>") || st.afterPasswordFlag || st.name.isFlag(s)
-	return strength == passwordName && st.words == 0 && isWordWithDigits(v) && !st.name.hasSuffix && !underscore.any(v) &&
-		(isSetting || endsLine(s, st.pos+len(v)) && st.name.spelledOut(s))
-}
-
-// inCode reports whether the unquoted word v, which starts here, stands where code has a variable.
-func (st *statement) inCode(v string) bool {
+// inCode reports whether an unquoted word stands where a program has a variable.
+func (st *statement) inCode(from, to int) bool {
 	s := st.text
-	before, after := blank.skipBack(s, st.pos), blank.skip(s, st.pos+len(v))
-	isField := before == st.pos && byteIn(s, before-1, ":=") // as a struct or a map is printed
-	return (st.depth > 0 || byteIn(s, st.pos+len(v), ")")) && !isField && !startsLine(s, st.pos) ||
-		byteIn(s, after, "=+*{") && blank.at(s, after+1) || byteIn(s, before-1, ",&") && before < st.pos || strings.HasSuffix(s[:before], ":=") && lower.any(s[st.name.from:st.name.to]) && before < st.pos
+	before, after := blank.skipBack(s, from), blank.skip(s, to)
+	isPrinted := before == from && byteIn(s, before-1, ":=") // as a struct or a map is
+	isArgument := (st.depth > 0 || byteIn(s, to, ")")) && !isPrinted && !startsLine(s, from)
+	isOperand := after > to && byteIn(s, after, "=+*{!") || before < from && (byteIn(s, before-1, ",&") || strings.HasSuffix(s[:before], ":="))
+	return isArgument || isOperand
 }
 
-func (st *statement) take(from, to int) {
-	st.sc.add(st.name.rule, from, to)
-	st.pos, st.owned, st.afterValue, st.lines = to, false, true, 0
-	st.readUpTo(to + longestStatement)
-}
-
-func (st *statement) wordEnd(s string, i int) int {
-	for i++; i < len(s) && (dotted.at(s, i) || !isDelimiter(s, i)); i++ {
-		if s[i] == '&' && (startsField(s, i) || entityLen(s[i:]) > 0) ||
-			s[i] == '%' && (st.name.urlEncoded && (hasPrefixFold(s[i:], "%26") || hasPrefixFold(s[i:], "%22")) || st.name.isSamba(s)) {
-			break
+// literalEnd returns where the text from from ends, at a space or a quote, and
+// whether that closes the string that quote opened.
+func literalEnd(s string, from int, quote byte) (to int, closed bool) {
+	for to = from; to < from+longestJudged; to++ {
+		if dotted.at(s, to) {
+			continue
+		}
+		c, n := charAt(s, to)
+		switch {
+		case c == quote && quote != 0:
+			return to, true
+		case c <= ' ', strings.HasPrefix(s[to:], markerOpen):
+			return to, false
+		case quote == 0 && (c == '"' || c == '\'' || c == '`' || c == '<' && byteIn(s, to+n, "/") || c == '&' && n > 1 || startsField(s, to)):
+			return to, false
 		}
 	}
-	return i
+	return to, false
 }
 
-func isDelimiter(s string, i int) bool {
-	return i >= len(s) || s[i] <= ' ' || byteIn(s, i, "\"'`()[]{}<>,;:=|\\")
+// startsWord reports whether a word starts at i, perhaps with a symbol as a password may.
+func startsWord(s string, i int) bool {
+	return word.at(s, i) || byteIn(s, i, "!@#$%^*+/.~-") && (dotted|plusSlash).at(s, i+1)
 }
 
-// entityLen returns the length of the HTML entity for a quote or & that s starts with, or 0.
-func entityLen(s string) int {
-	for _, entity := range []string{"&quot;", "&#34;", "&#39;", "&apos;", "&amp;"} {
-		if strings.HasPrefix(s, entity) {
-			return len(entity)
-		}
-	}
-	return 0
+func wordEnd(s string, i int) int { return (dotted | plusSlash).skip(s, i+1) }
+
+// fillers may stand between a name and its value, and add no distance.
+var fillers = newWordSet("is was to by as")
+
+// isFiller reports whether the word at from is one of those, a small number, a
+// string's prefix, YAML's tag or anchor, or the start of a here document.
+func isFiller(s string, from, to int) bool {
+	w := s[from:to]
+	return fillers.has(w) || len(w) <= 2 && (digit.all(w) || byteIn(s, to, `"'{`)) ||
+		byteIn(s, from-1, "!&") || w[0] == '!' || hasSuffixFold(s[:from], "<<", "<![")
 }
 
 // isLabelAt reports whether the word that ends at i names what follows, with : or =.
@@ -473,14 +387,21 @@ func isLabelAt(s string, i int) bool {
 	return byteIn(s, at, ":=") && !byteIn(s, at+1, s[at:at+1])
 }
 
-// isLabelEnd reports whether the word that ends at i is surely a key, as in "a": or a: b.
-func isLabelEnd(s string, i int) bool {
-	at := skipQuote(s, i)
-	return byteIn(s, at, ":") && (at > i || space.at(s, at+1))
-}
-
 // isComparedAt reports whether == or != follows the word that ends at i.
 func isComparedAt(s string, i int) bool {
 	at := blank.skip(s, i)
 	return byteIn(s, at, "=!") && byteIn(s, at+1, "=")
+}
+
+// indentation returns the width of the blanks and dashes before i.
+func indentation(s string, i int) int { return i - (blank|hyphen).skipBack(s, i) }
+
+// lineIndentation returns the indentation of the line that holds i, or 0 if the line is long.
+func lineIndentation(s string, i int) int {
+	for from := i; from > max(0, i-lookahead); from-- {
+		if newline.at(s, from-1) || isEscapeAt(s, from-2) {
+			return (blank|hyphen).skip(s[:i], from) - from
+		}
+	}
+	return (blank|hyphen).skip(s[:min(i, lookahead)], 0) * btoi(i <= lookahead)
 }

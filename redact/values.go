@@ -68,19 +68,6 @@ func hasDigitOrManyCapitals(v string) bool {
 	return len(v) >= 12 && capitals > len(v)/4 && lower.any(v)
 }
 
-// hasRandomPart reports whether the value that s starts with has a stretch that mixes
-// letters and digits, longer than those of settings like eu-west-1 or 15minutes.
-func hasRandomPart(s string) bool {
-	v := s[:(space|quote).next(s[:min(len(s), lookahead)], 0)]
-	for i := 0; i < len(v); i = alnum.skip(v, i) + 1 {
-		run := v[i:alnum.skip(v, i)]
-		if hasDigitOrManyCapitals(run) && (len(run) >= 12 && letter.any(run) || len(run) >= 8 && letter.at(run, 0)) {
-			return !strings.Contains(v, "://")
-		}
-	}
-	return false
-}
-
 // isTokenAsUser reports whether a user's name is really a token, which stands
 // alone or with a dummy password.
 func isTokenAsUser(v string) bool {

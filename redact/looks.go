@@ -4,6 +4,46 @@ import "strings"
 
 // This file judges a value by its looks alone.
 
+// A look is a way in which a literal resembles a secret. Looks can be combined.
+type look uint8
+
+const (
+	random           look = 1 << iota // long, and clearly made by a machine
+	nearlyRandom                      // shorter, or more like words
+	hex                               // which is as often a commit, a checksum or an id
+	symbols                           // Summer2024!
+	capitalAndNumber                  // Summer2024
+	wordAndDigits                     // hunter2
+
+	anyLook = wordAndDigits<<1 - 1
+)
+
+// looks returns the looks that v has.
+func looks(v string) look {
+	if len(v) < 7 || isHarmless(v) {
+		return 0
+	}
+	if isKeyShaped(v) {
+		switch score := randomness(v); {
+		case isHex(v):
+			return hex * look(btoi(len(v) >= 16))
+		case score > 0 && len(v) >= 16 && (isMixedCase(v) || score > len(v)/2):
+			return random | nearlyRandom
+		case score > 0 || len(v) >= 16 && mayBeRandom(v):
+			return nearlyRandom
+		}
+	}
+	switch {
+	case hasPasswordSymbols(v):
+		return symbols
+	case !isWordWithDigits(v):
+		return 0
+	case upper.at(v, 0) && digit.all(v[len(v)-2:]):
+		return capitalAndNumber | wordAndDigits
+	}
+	return wordAndDigits
+}
+
 // commonPairs lists, for each letter from a to z, the letters that often follow
 // it. These 270 pairs are 95% of those in a sample of Go, Python and JavaScript
 // identifiers, and 40% of those in random letters.
@@ -59,7 +99,7 @@ func mayBeRandom(v string) bool { return randomness(v) > -min(len(v)/2, 12) }
 // isKeyShaped reports whether v has the alphabet and length of a generated
 // secret, and not the shape of a path, a version, a checksum or a constant.
 func isKeyShaped(v string) bool {
-	if len(v) < 12 || !token68.all(v) || !hasLetters(v, 2) || isVersion(v) || isChecksum(v) {
+	if len(v) < 12 || !(token68 &^ equals).all(strings.TrimRight(v, "=")) || !hasLetters(v, 2) || isVersion(v) || isChecksum(v) {
 		return false
 	}
 	isPublicKey := strings.HasPrefix(v, "MFkwEwYH") || strings.HasPrefix(v, "MIIBIjAN") // P-256 and RSA, in DER
@@ -69,15 +109,21 @@ func isKeyShaped(v string) bool {
 	if strings.Contains(v, "/") {
 		return base64Std.all(v) && isMixedCase(v) && randomness(v) > len(v)/4
 	}
-	longest := 0
-	for i := 0; i < len(v); i = alnum.skip(v, i) + 1 {
-		longest = max(longest, alnum.skip(v, i)-i)
-	}
+	longest := longestRun(v)
 	if longest == len(strings.TrimRight(v, "=")) || isHex(v) {
 		return true
 	}
 	// In parts, it may be a name with a number or an id in it.
 	return longest >= 20 && looksRandom(v) || isMixedCase(v) && randomness(v) > len(v)/3
+}
+
+// longestRun returns the length of the longest run of letters and digits in v.
+func longestRun(v string) int {
+	longest := 0
+	for i := 0; i < len(v); i = alnum.skip(v, i) + 1 {
+		longest = max(longest, alnum.skip(v, i)-i)
+	}
+	return longest
 }
 
 // isHex reports whether v is hex digits, perhaps grouped with hyphens like a UUID.
@@ -116,7 +162,7 @@ func hasPasswordSymbols(v string) bool {
 	if len(v) < 8 || len(v) > 64 || !strings.ContainsAny(v, "!@#$%^&*?+~") || !hasLetters(v, 3) || !digit.any(v) && !isMixedCase(v) {
 		return false
 	}
-	for _, syntax := range []string{"${", "$(", "{{", "#{", "{}", "://", "%s", "%d", "%v", "%q", "%(", "(?", ".*", "*.", "::", "/@", "!=", "==", "&&", "||", "]+", "]*", `\\`, `\d`, `\s`, `\w`, `\n`, `\x`} {
+	for _, syntax := range []string{"${", "$(", "{{", "#{", "{}", "://", "%s", "%d", "%v", "%q", "%(", "%2F", "%3A", "%7B", "%M", "$HOME", "%7D", "(?", ".*", "*.", "::", "/@", "!=", "==", "&&", "||", "]+", "]*", `\\`, `\d`, `\s`, `\w`, `\n`, `\x`} {
 		if strings.Contains(v, syntax) {
 			return false
 		}
@@ -127,9 +173,9 @@ func hasPasswordSymbols(v string) bool {
 	return !isAddress && !isName && !byteIn(v, 0, "/^.~<[{(:") && !isVersion(v)
 }
 
-// isWordWithDigits reports whether v is like hunter2 or Summer-2024, and not like sha256.
+// isWordWithDigits reports whether v is like hunter2 or Summer-2024, and not like sha256 or 15minutes.
 func isWordWithDigits(v string) bool {
-	if len(v) < 7 || len(v) > 40 || !base64URL.all(v) || !digit.any(v) || !lower.any(v) {
+	if len(v) < 7 || len(v) > 40 || !base64URL.all(v) || !digit.any(v) || !lower.any(v) || lower.all(v[digit.skip(v, 0):]) {
 		return false
 	}
 	for _, technical := range []string{"sha", "md5", "utf", "base", "argon", "pbkdf", "pkcs", "x509", "aes", "rsa", "ed25519", "oauth", "0x", "uint", "float", "latin", "iso"} {

@@ -1,0 +1,58 @@
+package redact
+
+import "strings"
+
+// This file splits identifiers, in snake or camel case, into words.
+
+// wordStart returns the start of the word that has the letter at i.
+func wordStart(s string, i int) int {
+	near := s[max(0, i-lookahead):i]
+	from := len(near)
+	switch {
+	case lower.at(s, i):
+		from = lower.skipBack(near, from)
+		from -= btoi(upper.at(near, from-1))
+	case !lower.at(s, i+1):
+		from = upper.skipBack(near, from)
+	}
+	return i - len(near) + from
+}
+
+// endsWord reports whether a word ends at i, as one does in passWord and PSKValue.
+func endsWord(s string, i int) bool {
+	return !letter.at(s, i) || upper.at(s, i) && (lower.at(s, i-1) || lower.at(s, i+1))
+}
+
+// lastWord returns the last word of s, without any digits after it.
+func lastWord(s string) string {
+	end := len(s)
+	for end > 0 && !letter.at(s, end-1) {
+		end--
+	}
+	if end == 0 {
+		return ""
+	}
+	return s[wordStart(s[:end], end-1):end]
+}
+
+// A wordSet holds words in lower case, and finds them in any case.
+type wordSet map[string]bool
+
+func newWordSet(words string) wordSet {
+	set := wordSet{}
+	for w := range strings.FieldsSeq(words) {
+		set[w] = true
+	}
+	return set
+}
+
+func (set wordSet) has(w string) bool {
+	var folded [16]byte // strings.ToLower would allocate
+	if len(w) > len(folded) {
+		return false
+	}
+	for i := range len(w) {
+		folded[i] = w[i] | 0x20*byte(btoi(upper.at(w, i)))
+	}
+	return set[string(folded[:len(w)])]
+}
