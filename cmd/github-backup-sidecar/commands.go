@@ -16,13 +16,17 @@ const settingsHelp = `Settings come from the environment:
   INTERNAL_SECRET        can replace that key, on loopback only
   SIDECAR_STORE_REMOTE   the git URL or path that the worker pushes to, to check
                          that it has every commit (optional)
+  SIDECAR_RESTORE_PATH   a folder to restore repositories into; without it, the
+                         gateway cannot restore (optional)
+  SIDECAR_RESTORE_REMOTE the git URL or path that a restore may be pushed to, such
+                         as https://git.example.com/{owner}/{name}.git (optional)
   SIDECAR_HOST           address to listen on (default 127.0.0.1)
   SIDECAR_PORT           port to listen on (default 8091)
   SIDECAR_STATE_DIR      queue and scratch space (default github-backup-sidecar in
                          the user's config directory)
   LOG_LEVEL              debug, info, warn or error (default info)
-To keep a secret in a file, set UPSTREAM_SIGNING_KEY_FILE, INTERNAL_SECRET_FILE or
-SIDECAR_STORE_REMOTE_FILE.`
+To keep a secret in a file, set UPSTREAM_SIGNING_KEY_FILE, INTERNAL_SECRET_FILE,
+SIDECAR_STORE_REMOTE_FILE or SIDECAR_RESTORE_REMOTE_FILE.`
 
 const settingsHint = "settings come from the environment"
 

@@ -33,6 +33,8 @@ func serve(ctx context.Context, env *setting.Env) error {
 		SigningKey:     env.Secret("UPSTREAM_SIGNING_KEY"),
 		InternalSecret: env.Secret("INTERNAL_SECRET"),
 		StoreRemote:    env.Secret("SIDECAR_STORE_REMOTE"), // a URL may hold a password
+		RestoreDir:     env.Path("SIDECAR_RESTORE_PATH"),
+		RestoreRemote:  env.Secret("SIDECAR_RESTORE_REMOTE"),
 	}
 	log := slog.New(slog.NewJSONHandler(redact.New(env.Secrets()).Writer(os.Stderr), &slog.HandlerOptions{Level: env.LogLevel()}))
 	config.Log = log

@@ -16,8 +16,11 @@ func (s *Server) authenticate(w http.ResponseWriter, r *http.Request) (caller st
 		return "", nil, refusal.Unauthorized.New("the request has no %s; give the gateway the sidecar's UPSTREAM_SIGNING_KEY or INTERNAL_SECRET", assertion.Header)
 	}
 	limit := int64(maxBodyBytes)
-	if r.Pattern == "POST /api/search" {
+	switch r.Pattern {
+	case "POST /api/search":
 		limit = maxSearchBodyBytes
+	case "POST /api/restores":
+		limit = maxRestoreBodyBytes
 	}
 	body, err = io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
 	if errors.As(err, new(*http.MaxBytesError)) {

@@ -22,6 +22,7 @@ import (
 	"github-backup-mcp/upstream/sidecar/internal/archive"
 	"github-backup-mcp/upstream/sidecar/internal/queue"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
+	"github-backup-mcp/upstream/sidecar/internal/restore"
 	"github-backup-mcp/upstream/sidecar/internal/store"
 )
 
@@ -45,6 +46,13 @@ type Config struct {
 	// StoreRemote is the git URL or path that the worker pushes to. If it is
 	// empty, what counts as pushed goes by the store's own record.
 	StoreRemote string
+
+	// RestoreDir gets a new folder for each restore, and is made if missing. If
+	// it is empty, restores are off.
+	RestoreDir string
+	// RestoreRemote is the git URL or path that restores may be pushed to, with
+	// {name} and perhaps {owner} in it. If it is empty, pushes are off.
+	RestoreRemote string
 }
 
 // A Server is an http.Handler. It must be closed.
@@ -55,6 +63,7 @@ type Server struct {
 	store    *store.Repository
 	remote   *store.Remote // nil if none is set
 	queue    queue.Queue
+	restores *restore.Jobs
 	redactor *redact.Redactor
 	log      *slog.Logger
 	mux      *http.ServeMux
@@ -83,6 +92,9 @@ func New(c Config) (*Server, error) {
 	}
 	if err := s.openState(archiveDir, stateDir); err != nil {
 		return nil, fmt.Errorf("SIDECAR_STATE_DIR: %w", err)
+	}
+	if err := s.openRestores(c, archiveDir, stateDir); err != nil {
+		return nil, errors.Join(err, s.archives.Close())
 	}
 	s.mux = s.routes()
 	return s, nil
@@ -116,7 +128,7 @@ func (c Config) dirs() (archiveDir, stateDir string, err error) {
 	if stateDir, err = filepath.Abs(c.StateDir); err != nil {
 		return "", "", err
 	}
-	if rel, err := filepath.Rel(resolve(archiveDir), resolve(stateDir)); err == nil && filepath.IsLocal(rel) {
+	if isInside(stateDir, archiveDir) {
 		return "", "", errors.New("SIDECAR_STATE_DIR: must lie outside BACKUP_ARCHIVE_PATH, which the sidecar only reads")
 	}
 	return archiveDir, stateDir, nil
@@ -132,8 +144,11 @@ func resolve(path string) string {
 	return path
 }
 
-// Close stops the work on archives and removes the scratch repositories.
-func (s *Server) Close() error { return s.archives.Close() }
+// Close stops the restores and the work on archives, and removes the scratch repositories.
+func (s *Server) Close() error {
+	s.restores.Close()
+	return s.archives.Close()
+}
 
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	w.Header().Set("Content-Type", "application/json")

@@ -93,7 +93,7 @@ func writeStore(b *testing.B, dir string) {
 func BenchmarkLargeListings(b *testing.B) {
 	const archives, entries = 5, 320_000
 	s := newSite(b, "")
-	writeEmptyFiles(b, filepath.Join(s.archives, "0.tar.gz"), entries)
+	writeServiceFiles(b, filepath.Join(s.archives, "0.tar.gz"), entries)
 	st.Sh(b, s.archives, fmt.Sprintf("for i in $(seq %d); do cp 0.tar.gz $i.tar.gz; done", archives-1))
 	var peak float64
 	for b.Loop() {
@@ -119,8 +119,8 @@ func BenchmarkLargeListings(b *testing.B) {
 	b.ReportMetric(peak, "peak-RSS-MiB")
 }
 
-// writeEmptyFiles writes a tar.gz of empty files with paths of 60 bytes.
-func writeEmptyFiles(b *testing.B, path string, files int) {
+// writeServiceFiles writes a tar.gz of empty files with paths of 60 bytes.
+func writeServiceFiles(b *testing.B, path string, files int) {
 	f, err := os.Create(path)
 	st.Check(b, err)
 	zip := gzip.NewWriter(f)

@@ -16,24 +16,29 @@ import (
 
 // walkBundle is walk for the tree of a bundle's chosen ref.
 func (r *Reader) walkBundle(ctx context.Context, f *file, visit func(*member) error) (*summary, error) {
-	s := new(summary)
-	err := r.unpacked(ctx, f, func(b bundleRepo) error {
-		s.ref = b.header.head.Name
-		return b.withBlobs(ctx, func(blobs blobReader) error {
-			return b.listTree(ctx, f, func(m *member) error {
-				if m.mayBeLFSPointer() {
-					content, err := blobs.read(m.objectID, m.size)
-					if err != nil {
-						return err
-					}
-					m.lfsSize = lfsSize(content)
-				}
-				s.add(m)
-				return visit(m)
-			})
-		})
+	var s *summary
+	err := r.unpacked(ctx, f, func(b bundleRepo) (err error) {
+		s, err = b.walk(ctx, f, visit)
+		return err
 	})
 	return s, err
+}
+
+func (b bundleRepo) walk(ctx context.Context, f *file, visit func(*member) error) (*summary, error) {
+	s := &summary{ref: b.header.head.Name}
+	return s, b.withBlobs(ctx, func(blobs blobReader) error {
+		return b.listTree(ctx, f, func(m *member) error {
+			if m.mayBeLFSPointer() {
+				content, err := blobs.read(m.objectID, m.size)
+				if err != nil {
+					return err
+				}
+				m.lfsSize = lfsSize(content)
+			}
+			s.add(m)
+			return visit(m)
+		})
+	})
 }
 
 func (b bundleRepo) listTree(ctx context.Context, f *file, visit func(*member) error) error {

@@ -91,6 +91,12 @@ func ParseRemote(address string) (*Remote, error) {
 	return m, nil
 }
 
+// Address returns the remote's path, or its URL without the credential.
+func (m *Remote) Address() (address string, isPath bool) { return cmp.Or(m.path, m.url), m.path != "" }
+
+// Env returns what git needs in its environment to reach the remote. It may hold the credential.
+func (m *Remote) Env() []string { return m.env }
+
 // networkEnv returns what git needs of our environment to reach another host.
 func networkEnv() []string {
 	env := []string{
@@ -164,7 +170,7 @@ func (m *Remote) ask(ctx context.Context, g git.Runner) remoteAnswer {
 	answer := remoteAnswer{validUntil: time.Now()}
 	out, err := g.Output(ctx, "ls-remote", "--heads", "--", m.url, mainRef)
 	if err != nil {
-		answer.err = errUnreachable(m.withoutSecrets(err), m.reason(err))
+		answer.err = errUnreachable(m.WithoutSecrets(err), m.Reason(err))
 		if refusal.From(err).Code == refusal.Timeout {
 			answer.validUntil = time.Now().Add(timeoutPause)
 		}
@@ -178,8 +184,8 @@ func (m *Remote) ask(ctx context.Context, g git.Runner) remoteAnswer {
 	return answer
 }
 
-// withoutSecrets is needed because git repeats a server's error text, which may quote the credential.
-func (m *Remote) withoutSecrets(err error) error {
+// WithoutSecrets is needed because git repeats a server's error text, which may quote the credential.
+func (m *Remote) WithoutSecrets(err error) error {
 	text := err.Error()
 	for _, secret := range m.secrets {
 		text = strings.ReplaceAll(text, secret, "[REDACTED]")
@@ -187,8 +193,8 @@ func (m *Remote) withoutSecrets(err error) error {
 	return errors.New(text)
 }
 
-// reason sums up a failure. Git's own text may hold paths of this host, so it goes only to the log.
-func (m *Remote) reason(err error) string {
+// Reason sums up a failure. Git's own text may hold paths of this host, so it goes only to the log.
+func (m *Remote) Reason(err error) string {
 	text := strings.ToLower(err.Error())
 	says := func(phrases ...string) bool {
 		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })

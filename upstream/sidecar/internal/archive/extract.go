@@ -1,0 +1,176 @@
+package archive
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream/sidecar/internal/git"
+	"github-backup-mcp/upstream/sidecar/internal/refusal"
+)
+
+// This file gives a restore all of an archive, with names as they are stored.
+// These calls are not jobs: a restore may take long, and has its own limits.
+
+// A Member is an entry of a tar.gz. It is valid only while it is visited.
+type Member struct {
+	Name     string      // as stored, but without "." and empty parts; it may be absolute or hold ".."
+	Mode     fs.FileMode // a file, a folder, a symbolic link, or irregular
+	HardLink bool
+	Link     string // the target of a symbolic link, or the Name of a hard link's
+	Size     int64
+	Content  io.Reader
+}
+
+// Outside reports whether the member's name leads out of the folder that it is unpacked in.
+func (m Member) Outside() bool {
+	return strings.HasPrefix(m.Name, "/") || slices.Contains(strings.Split(m.Name, "/"), "..")
+}
+
+// Contents says what is known of an archive once all of it has been read.
+type Contents struct {
+	openapi.Archive
+	TopFolder   string // the folder that wraps the repository, if any
+	Unfinished  bool   // a tar without its end marker
+	LFSPointers Paths
+	Submodules  Paths
+}
+
+// Paths counts paths, and holds the first few.
+type Paths struct {
+	First []string
+	Total int
+}
+
+func newContents(f *file, s *summary) Contents {
+	return Contents{
+		Archive: f.Archive, Unfinished: s.unfinished,
+		LFSPointers: Paths{s.lfsPointers.first, s.lfsPointers.total},
+		Submodules:  Paths{s.submodules.first, s.submodules.total},
+	}
+}
+
+// Describe returns an archive's size and time, without reading it.
+func (r *Reader) Describe(t Target) (openapi.Archive, error) {
+	f, err := r.open(t)
+	if err != nil {
+		return openapi.Archive{}, err
+	}
+	f.close()
+	return f.Archive, nil
+}
+
+// Stream passes an archive's bytes to read.
+func (r *Reader) Stream(ctx context.Context, t Target, read func(io.Reader) error) error {
+	return r.attempt(ctx, t, func(ctx context.Context, f *file) error { return f.stream(ctx, read) })
+}
+
+// Extract visits each member of a tar.gz. Damage may show only at the end, so
+// nothing that was visited can be trusted if it fails.
+func (r *Reader) Extract(ctx context.Context, t Target, visit func(Member) error) (c Contents, err error) {
+	err = r.attempt(ctx, t, func(ctx context.Context, f *file) error {
+		top := topFolderFinder{stem: stemOf(f.Name)}
+		s, err := r.walk(ctx, f, func(m *member) error {
+			stored := m.asStored()
+			if !stored.Outside() {
+				top.add(m)
+			}
+			return visit(stored)
+		})
+		if err == nil {
+			c = newContents(f, s)
+			c.TopFolder = storedName(top.folder())
+		}
+		return err
+	})
+	return c, err
+}
+
+func (m *member) asStored() Member {
+	out := Member{Name: storedName(m.path), Mode: fs.FileMode(m.mode), Link: m.link, Size: m.size, Content: m.content}
+	if strings.HasPrefix(m.name, "/") {
+		out.Name = "/" + out.Name
+	}
+	switch m.kind {
+	case kindFile:
+	case kindHardlink:
+		out.HardLink, out.Link = true, storedName(m.link)
+	case kindDirectory:
+		out.Mode |= fs.ModeDir
+	case kindSymlink:
+		out.Mode |= fs.ModeSymlink
+	default:
+		out.Mode |= fs.ModeIrregular
+	}
+	return out
+}
+
+// storedName undoes the escapes of cleanName.
+func storedName(path string) string {
+	if !strings.Contains(path, "%") {
+		return path
+	}
+	parts := strings.Split(path, "/")
+	for i, part := range parts {
+		if plain, err := url.PathUnescape(part); err == nil && escape(plain) == part && needsEscape(plain) {
+			parts[i] = plain
+		}
+	}
+	return strings.Join(parts, "/")
+}
+
+// A Bundle is a bundle whose objects have been unpacked.
+type Bundle struct {
+	Contents     // at Head
+	ObjectFormat string
+	Head         openapi.ArchiveRef // HEAD, or else the most likely default branch
+}
+
+// Unbundle makes a bare repository of a bundle's objects. It sets no refs, but
+// passes each to visit.
+func (r *Reader) Unbundle(ctx context.Context, t Target, repo git.Runner, visit func(openapi.ArchiveRef) error) (out Bundle, err error) {
+	err = r.attempt(ctx, t, func(ctx context.Context, f *file) error {
+		h, err := f.visitRefs(ctx, visit)
+		if err != nil {
+			return err
+		}
+		if h.partial {
+			return refusal.Invalid.New("%s is an incremental or filtered bundle, which cannot restore the repository alone; fetch it into a clone that has the rest", f.Name)
+		}
+		b := bundleRepo{repo, h}
+		if err := b.unbundle(ctx, f); err != nil {
+			return err
+		}
+		s, err := b.walk(ctx, f, func(*member) error { return nil })
+		out = Bundle{newContents(f, s), h.objectFormat, h.head}
+		return err
+	})
+	return out, err
+}
+
+// visitRefs checks a bundle's header, and then visits the refs in it.
+func (f *file) visitRefs(ctx context.Context, visit func(openapi.ArchiveRef) error) (h *bundleHeader, err error) {
+	var text strings.Builder // at most maxHeaderBytes, and one buffer more
+	err = f.stream(ctx, func(data io.Reader) error {
+		h, err = readBundleHeader(f, bufio.NewReaderSize(io.TeeReader(data, &text), bufferBytes), io.Discard)
+		return cmp.Or(err, fs.SkipAll)
+	})
+	if !errors.Is(err, fs.SkipAll) {
+		return nil, err
+	}
+	for line := range strings.SplitSeq(text.String()[:h.size], "\n") {
+		if id, name, _ := strings.Cut(line, " "); h.isObjectID(id) {
+			if err := visit(openapi.ArchiveRef{Name: name, ObjectID: id}); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return h, nil
+}

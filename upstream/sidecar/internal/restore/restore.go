@@ -1,0 +1,133 @@
+// Package restore builds a git repository from stored archives, and pushes it.
+//
+// [Build] does the work. It writes the objects of a tar.gz itself (tar.go), so
+// that no attribute or setting can change them, and has git check them out. The
+// repository gets its name only once it is whole (staging.go). [Jobs] runs
+// builds in the background, and keeps their state on disk.
+package restore
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"strings"
+	"syscall"
+
+	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream/sidecar/internal/archive"
+	"github-backup-mcp/upstream/sidecar/internal/git"
+	"github-backup-mcp/upstream/sidecar/internal/refusal"
+	"github-backup-mcp/upstream/sidecar/internal/store"
+)
+
+// A Request says what to restore, and where.
+type Request struct {
+	Versions []openapi.ArchiveSource // oldest first; a bundle must be the only one
+	Dir      string                  // absolute; it must be missing or empty
+
+	// MaxMemory bounds the bytes that the list of files may take. Zero is no limit.
+	MaxMemory int
+	// Progress, unless nil, is called after each file and each version.
+	Progress func(versionsDone, filesDone int)
+	// BeforeMove, unless nil, is called when the repository is whole but not yet in Dir.
+	BeforeMove func(openapi.RestoreResult) error
+}
+
+// A Result is a repository that was built.
+type Result struct {
+	openapi.RestoreResult
+	// Damaged says that it lacks more than its format must: a version, a
+	// member, or part of the work tree. NotIncluded says which.
+	Damaged bool
+}
+
+// Build makes a repository in req.Dir. If it fails, it leaves nothing there.
+func Build(ctx context.Context, archives *archive.Reader, req Request) (Result, error) {
+	if req.Progress == nil {
+		req.Progress = func(int, int) {}
+	}
+	s, err := newStaging(req.Dir)
+	if err != nil {
+		return Result{}, explain(err)
+	}
+	defer s.remove()
+	b := &build{Request: req, archives: archives, repo: newRepository(s.gitDir(), s.workTree())}
+	if store.FormatOf(req.Versions[0].Name) == store.FormatBundle {
+		err = b.fromBundle(ctx)
+	} else {
+		err = b.fromTars(ctx)
+	}
+	if err == nil {
+		err = b.checkOut(ctx)
+	}
+	b.result.Path, b.result.NotIncluded = req.Dir, append([]string{}, b.notIncluded...)
+	if err == nil && req.BeforeMove != nil {
+		err = req.BeforeMove(b.result.RestoreResult)
+	}
+	if err == nil {
+		err = s.move()
+	}
+	if err != nil {
+		return Result{}, explain(err)
+	}
+	return b.result, nil
+}
+
+// A build is one call of Build.
+type build struct {
+	Request
+	archives    *archive.Reader
+	repo        repository
+	filesDone   int
+	notIncluded notIncluded
+	result      Result
+}
+
+// addDamage notes what is lacking although the archive should have given it.
+func (b *build) addDamage(what string, l list) {
+	b.notIncluded.addList(what, l)
+	b.result.Damaged = b.result.Damaged || l.total > 0
+}
+
+// checkOut fills the work tree. A name that this host cannot hold is no reason
+// to withhold the repository, whose commits have it.
+func (b *build) checkOut(ctx context.Context) error {
+	if b.result.Commit == "" {
+		return nil
+	}
+	err := b.repo.Run(ctx, nil, nil, "read-tree", "--reset", "-u", "HEAD")
+	if git.Fatal(err) && !isDiskFull(err) && (strings.Contains(err.Error(), "invalid path") || strings.Contains(err.Error(), "File name too long")) {
+		b.notIncluded = append(b.notIncluded, "Part of the work tree: git or the file system refuses some names. The commits have every file, and `git status` shows which are not checked out.")
+		b.result.Damaged = true
+		return nil
+	}
+	return err
+}
+
+func target(v openapi.ArchiveSource) archive.Target {
+	return archive.Target{Name: v.Name, Commit: v.Commit, Version: v.Version}
+}
+
+// explain turns the common faults of the destination into refusals.
+func explain(err error) error {
+	switch {
+	case isDiskFull(err):
+		return refusal.NotConfigured.Wrap(err, "the disk is full, or a quota was reached; make room in the folder that is restored to, and restore again")
+	case errors.As(err, new(*refusal.Error)):
+		return err
+	case errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EROFS):
+		return refusal.NotConfigured.Wrap(err, "the folder that is restored to cannot be written; check its permissions, and that it is not mounted read-only")
+	}
+	return err
+}
+
+// isDiskFull goes by the text, since the error may be git's.
+func isDiskFull(err error) bool {
+	text := strings.ToLower(err.Error())
+	for _, phrase := range []string{"no space left", "out of diskspace", "quota exceeded", "file too large", "file size limit exceeded"} {
+		if strings.Contains(text, phrase) {
+			return true
+		}
+	}
+	return false
+}
