@@ -54,6 +54,7 @@ type Config struct {
 	WebhookURL      string // notified of each request for an approver, if set
 	PublicURL       string // where approvers reach the gateway, if they can
 	Notice          string // a warning that every result carries, if set
+	WorkerCloneURL  string // what the worker clones, with {owner} and {name}; empty is its SSH alias
 }
 
 // A Gateway serves any number of callers at once.
@@ -73,7 +74,7 @@ func New(cfg Config) *Gateway {
 		notifier: notify.New(notify.Config{URL: cfg.WebhookURL, Name: "MCP_APPROVAL_WEBHOOK_URL", Secrets: cfg.Secrets, Log: cfg.Log}),
 	}
 	g.pipeline = pipeline.New(pipeline.Config{
-		Tools: tools.All(cfg.Upstream, cfg.State, cfg.Secrets),
+		Tools: tools.All(cfg.Upstream, cfg.State, cfg.Secrets, cfg.WorkerCloneURL),
 		State: cfg.State, Secrets: cfg.Secrets, Log: cfg.Log, Metrics: g.metrics, Notifier: g.notifier,
 		ReadOnly: cfg.ReadOnly, MaxResultBytes: cfg.MaxResultBytes, CallerRateLimit: cfg.CallerRateLimit,
 		ApprovalTTL: cfg.ApprovalTTL, Warning: cfg.Notice,

@@ -69,7 +69,7 @@ func (d *doctor) checkBackend(ctx context.Context) error {
 	return nil
 }
 
-// checkObservatory makes a search, which is the Observatory's only read that needs credentials.
+// checkObservatory proves the credentials with a read that every release has, and then makes a search.
 func (d *doctor) checkObservatory(ctx context.Context) (searchErr, fixesErr, mailErr error) {
 	if d.upstream.ObservatoryURL == "" {
 		d.add(statusWarn, "Observatory", "none is set")
@@ -84,18 +84,25 @@ func (d *doctor) checkObservatory(ctx context.Context) (searchErr, fixesErr, mai
 		return err, err, err
 	}
 
-	_, err = d.clients.Observatory.Search(ctx, openapi.SearchRequest{Query: program + " doctor", Limit: 1})
-	switch {
-	case httpStatus(err) == http.StatusMethodNotAllowed: // an Observatory without search would answer 404
+	switch err = d.clients.Observatory.CheckToken(ctx); {
+	case httpStatus(err) == http.StatusMethodNotAllowed: // only the Backend answers so for a route that it lacks
 		err = errors.New("it answers as the Backend does; give OBSERVATORY_URL the Observatory's own address")
-	case upstream.CodeOf(err) == upstream.Unsupported:
-		d.add(statusWarn, "Observatory", "is an older release without search or mail, so JWT_SECRET cannot be checked without a write")
-		err = errors.New("upgrade the Observatory to a release from after June 2026")
-		return err, nil, err
 	case isUnauthorized(err):
 		err = errors.New("it refuses the gateway's credentials; set OBSERVATORY_USERNAME, and JWT_SECRET or OBSERVATORY_PASSWORD, to the Observatory's own values")
 	}
-	d.addOutcome("Observatory", err, "accepts the credentials, and search works; its mail server cannot be checked without sending mail")
+	if upstream.CodeOf(err) == upstream.Unsupported {
+		d.add(statusWarn, "Observatory", "has no /investigations, so only a search can prove the credentials")
+	} else if d.addOutcome("Observatory", err, "accepts the credentials"); err != nil {
+		return err, err, err
+	}
+
+	_, err = d.clients.Observatory.Search(ctx, openapi.SearchRequest{Query: program + " doctor", Limit: 1})
+	if upstream.CodeOf(err) == upstream.Unsupported {
+		d.add(statusWarn, "Observatory", "is an older release without search or mail")
+		err = errors.New("upgrade the Observatory to a release from after June 2026")
+		return err, nil, err
+	}
+	d.addOutcome("Observatory", err, "search works; its mail server cannot be checked without sending mail")
 	return err, err, err
 }
 

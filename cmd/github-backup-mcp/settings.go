@@ -56,6 +56,7 @@ func readSettings(env *setting.Env, demo bool) *settings {
 			ApprovalTTL:     env.Duration("MCP_APPROVAL_TTL", 10*time.Minute, time.Second),
 			WebhookURL:      env.Secret("MCP_APPROVAL_WEBHOOK_URL"),
 			PublicURL:       strings.TrimSuffix(env.BaseURL("MCP_PUBLIC_URL", ""), "/mcp"),
+			WorkerCloneURL:  readCloneURL(env),
 		},
 	}
 	if demo && env.String("MCP_TRANSPORT", "") == "" {
@@ -78,6 +79,23 @@ func readSettings(env *setting.Env, demo bool) *settings {
 
 func readAddress(env *setting.Env) string {
 	return env.Address("MCP_HOST", "MCP_PORT", 8090)
+}
+
+// readCloneURL reads an address that callers are shown, so it may hold no credential.
+func readCloneURL(env *setting.Env) string {
+	const name = "WORKER_CLONE_URL"
+	address := env.String(name, "")
+	scheme, rest, _ := strings.Cut(address, "://")
+	host, _, _ := strings.Cut(rest, "/")
+	user, _, hasUser := strings.Cut(host, "@")
+	switch {
+	case address == "":
+	case !strings.Contains(address, "{name}"):
+		env.Fail(name, "needs {name}; write it like git@github.com:{owner}/{name}.git")
+	case hasUser && (!strings.EqualFold(scheme, "ssh") || strings.Contains(user, ":")):
+		env.Fail(name, "is shown to callers, so leave out the user name, password or token before the @")
+	}
+	return address
 }
 
 func readUpstream(env *setting.Env) upstream.Config {

@@ -201,9 +201,13 @@ func TestDoctor(t *testing.T) {
 		{[]string{"OBSERVATORY_URL=" + services.Backend.URL}, 1, []string{"FAIL  Observatory  it answers as the Backend", "no    record_backup_fix"}},
 		{[]string{"SIDECAR_URL=" + moved.URL}, 1, []string{"FAIL  sidecar      the sidecar answered 301"}},
 		{[]string{"BACKEND_URL=" + moved.URL, "SIDECAR_URL="}, 1, []string{"could not be asked whether it serves archives"}},
+		{[]string{"WORKER_CLONE_URL=https://github.com/acme"}, 1, []string{"FAIL  settings     WORKER_CLONE_URL", "{name}"}},
+		{[]string{"WORKER_CLONE_URL=https://" + wrong + "@github.com/{owner}/{name}"}, 1, []string{"FAIL  settings     WORKER_CLONE_URL", "shown to callers"}},
+		{[]string{"WORKER_CLONE_URL=ssh://git@github.com/{owner}/{name}"}, 0, []string{"No fault found"}},
 		{[]string{"MCP_MAX_STALE=soon", "LOG_LEVEL=loud"}, 1, []string{"FAIL  settings     MCP_MAX_STALE", "FAIL  settings     LOG_LEVEL"}},
 		{[]string{"OBSERVATORY_URL=", "SIDECAR_URL="}, 0, []string{"no    search_backup_knowledge", "set OBSERVATORY_URL", "run github-backup-sidecar"}},
-		{june.Env(), 0, []string{"no    send_backup_report", "yes   record_backup_fix", "upgrade"}},
+		{june.Env(), 0, []string{"no    send_backup_report", "yes   record_backup_fix", "upgrade", "ok    Observatory  accepts the credentials"}},
+		{append(june.Env(), "JWT_SECRET="+wrong), 1, []string{"FAIL  Observatory  it refuses the gateway's credentials", "no    record_backup_fix"}},
 	} {
 		stdout, _ := h.with(c.env...).run(c.status, "doctor")
 		wantIn(t, stdout, c.want...)

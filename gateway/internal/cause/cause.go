@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	"github-backup-mcp/openapi"
 )
 
 // Unknown is the cause, or the step, that a text does not show.
@@ -92,21 +90,4 @@ func stepOf(text string) string {
 		}
 	}
 	return Unknown
-}
-
-// Command returns a shell command that, on the worker's host, shows what the
-// worker did not store about a failure at step. It changes no backup.
-func Command(step, repo string) string {
-	if openapi.CheckRepo(repo) != nil || !strings.Contains(repo, "/") {
-		repo = "OWNER/NAME" // the name is the Backend's text, and must not become shell code
-	}
-	switch step {
-	case Archive:
-		return "df -h _Repos && df -i _Repos && ls -ld _Repos"
-	case Commit:
-		return "git -C _Repos status --short && git -C _Repos config --get-regexp '^(user|commit|gpg)[.]'"
-	case Push:
-		return "git -C _Repos push --dry-run --verbose"
-	}
-	return `GIT_TRACE=1 git clone --depth 1 https://github.com/` + repo + `.git "$(mktemp -d)"`
 }

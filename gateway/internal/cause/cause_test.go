@@ -81,14 +81,31 @@ var wordings = map[string][]string{
 		"@    WARNING: REMOTE HOST IDENTIFICATION HAS CHANGED!     @" + sshEnd,
 		"No ED25519 host key is known for github.com and you have requested strict checking.",
 	},
-	"repo_not_found": {"ERROR: Repository not found." + sshEnd, "GET https://api.github.com/repos/o/r: 404 Not Found []"},
+	"repo_not_found": {
+		"ERROR: Repository not found." + sshEnd, "GET https://api.github.com/repos/o/r: 404 Not Found []",
+		"fatal: remote error: access denied or repository not exported: x.wiki.git",
+	},
 	"repo_blocked": {
 		"remote: Repository `acme/api' is disabled. Please ask the owner to check their account." + denied,
 		"remote: Account `acme' is disabled. Please ask the owner to check their account." + denied,
 		"remote: Access to this repository has been disabled by GitHub staff." + denied,
 		"451 Repository access blocked []",
 	},
-	"empty_repo":    {"warning: You appear to have cloned an empty repository.", "409 Git Repository is empty."},
+	"empty_repo": {"409 Git Repository is empty."},
+	"lfs_not_installed": {
+		"git-lfs: not found | fatal: the remote end hung up unexpectedly",
+		"git-lfs filter-process: 1: git-lfs: not found | fatal: the remote end hung up unexpectedly | warning: Clone succeeded, but checkout failed.",
+		"git-lfs filter-process: git-lfs: command not found | fatal: the remote end hung up unexpectedly",
+		"This repository is configured for Git LFS but 'git-lfs' was not found on your path.",
+	},
+	"lfs_object_missing": {
+		"[404] Object does not exist on the server",
+		"Smudge error: Error downloading art/a.psd (1a2b): [1a2b] Object does not exist on the server: [404] Object does not exist on the server | fatal: the remote end hung up unexpectedly",
+	},
+	"name_too_long": {
+		"File name too long", "error: unable to create file docs/long: File name too long | fatal: unable to checkout working tree",
+		"fatal: cannot create directory at 'a/b': Filename too long", "tar: api/long: Cannot stat: File name too long",
+	},
 	"lfs_quota":     {"batch response: This repository is over its data quota. Account responsible for LFS bandwidth should purchase more data packs to restore access. | fatal: a.psd: smudge filter lfs failed"},
 	"disk_full":     {"fatal: write error: Disk quota exceeded" + packEnd, "tar: api.tar.gz: Wrote only 4096 of 10240 bytes", "fatal: sha1 file '.git/index.lock' write error. Out of diskspace"},
 	"out_of_memory": {"fatal: Out of memory, malloc failed (tried to allocate 524288000 bytes)" + packEnd, "fatal: mmap failed: Cannot allocate memory", "signal: killed"},
@@ -126,6 +143,7 @@ var wordings = map[string][]string{
 		"", "exit status 128", "fatal: index-pack failed", sshEnd[3:], "error: failed to push some refs to 'github.com:o/r.git'",
 		"Receiving objects:  50% (403/806), 429.00 KiB", "fatal: failed to write commit object",
 		"tar: api/docs/rate limit exceeded.md: File removed before we read it", "error: invalid path 'notes/out of memory.txt'",
+		"warning: You appear to have cloned an empty repository.", "warning: remote HEAD refers to nonexistent ref, unable to checkout",
 	},
 }
 
@@ -215,7 +233,7 @@ func TestStep(t *testing.T) {
 
 func TestCommandHoldsOnlyARealName(t *testing.T) {
 	for repo, want := range map[string]string{"acme/api": "acme/api", "acme/$(reboot)": "OWNER/NAME", "a b/c": "OWNER/NAME", "api": "OWNER/NAME"} {
-		if got := Command(Clone, repo); !strings.Contains(got, " https://github.com/"+want+".git ") {
+		if got := Command(Clone, repo, ""); !strings.Contains(got, " 'git@github.com-project:"+want+".git' ") {
 			t.Errorf("Command for %q = %q, want %s in its URL", repo, got, want)
 		}
 	}

@@ -51,6 +51,9 @@ func TestRealGit(t *testing.T) {
 		{"out_of_memory", "git -c 'alias.die=!kill -9 $$' die"},
 		{"push_rejected", repo + "git clone -q --bare . ../b; git commit -q --amend -m other; git push ../b main"},
 		{"too_large", repo + "git init -q --bare ../b; git -C ../b config receive.maxInputSize 1; git push ../b main"},
+		{"lfs_not_installed", repo + "echo 'f filter=lfs' >.gitattributes; git add .; git commit -qm two; " +
+			"git clone -c 'filter.lfs.process=PATH=. git-lfs filter-process' -c filter.lfs.required=true . ../b"},
+		{"name_too_long", repo + "git update-index --add --cacheinfo 100644,$(git rev-parse :f),$(printf %0300d 0); git commit -qm two; git clone . ../b"},
 		{Unknown, repo + "git checkout no-such-branch"},
 	} {
 		sh := exec.CommandContext(t.Context(), "sh", "-ec", c.script)

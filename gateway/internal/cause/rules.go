@@ -31,6 +31,14 @@ var rules = []rule{
 		"dubious ownership", "unsafe repository", "is owned by someone else", "insufficient permission for adding an object",
 	}},
 
+	// A checkout that fails ends in the same echoes as a cut connection.
+	{cause: "lfs_not_installed", phrases: []string{
+		"git-lfs: not found", "git-lfs: command not found", "command not found: git-lfs", "git-lfs: no such file", "cannot run git-lfs",
+		"configured for git lfs but",
+	}},
+	{cause: "lfs_object_missing", phrases: []string{"object does not exist on the server", "lfs: repository or object not found"}},
+	{cause: "name_too_long", phrases: []string{"file name too long", "filename too long"}},
+
 	// GitHub's reasons for a 403 or a refused push.
 	{cause: "sso", phrases: []string{"saml sso", "saml enforcement", "saml single sign-on", "sso authorization"}},
 	{cause: "repo_blocked", phrases: []string{
@@ -73,7 +81,7 @@ var rules = []rule{
 	}},
 	{cause: "repo_not_found", phrases: []string{
 		"repository not found", "fatal: repository … not found", "fatal: repository … does not exist", "does not appear to be a git repository",
-		"could not resolve to a repository", "error: 404", "http 404", "404 not found",
+		"could not resolve to a repository", "repository not exported", "error: 404", "http 404", "404 not found",
 	}},
 
 	{cause: "dns", phrases: []string{
@@ -106,9 +114,10 @@ var rules = []rule{
 		"[remote rejected]", "[rejected]", "updates were rejected", "hook declined", "gh006: ", "gh013: ", "protected branch update failed",
 		"repository rule violations", "push declined", "was archived so it is read-only",
 	}},
+	// Cloning an empty repository only warns, and the worker then archives it, so
+	// those warnings are not here. Steps that need a commit, as a bundle does, fail.
 	{cause: "empty_repo", phrases: []string{
-		"refusing to create empty bundle", "cloned an empty repository", "repository is empty", "does not have any commits yet",
-		"remote head refers to nonexistent ref", "couldn't find remote ref head",
+		"refusing to create empty bundle", "git repository is empty", "does not have any commits yet", "couldn't find remote ref head",
 	}},
 	{cause: "corruption", phrases: []string{"fsck error in packed object", "fsck error in pack objects"},
 		advice: "An old malformed object fails git's checks. Set fetch.fsck.<the check in the message> to ignore for this repository alone; a retry will not help."},
@@ -142,26 +151,29 @@ var remedies = map[string]struct {
 	retryable bool
 	advice    string
 }{
-	"network":        {true, "The connection failed or was cut. Run the backup again; if it recurs, check the worker's link and proxy, and try git's http.version=HTTP/1.1."},
-	"dns":            {true, "The worker could not resolve a host name. Run the backup again; if it recurs, mend DNS on the worker's host, container or VPN."},
-	"tls":            {false, "The worker could not set up TLS. Install or update ca-certificates, and check its clock and any proxy's CA. Do not turn verification off."},
-	"github_outage":  {true, "The fault was on GitHub's side. Check githubstatus.com, and run the backup again once it is over."},
-	"rate_limit":     {true, "GitHub's rate limit was reached. Wait for it to reset, then run the backup again with fewer requests at once."},
-	"auth":           {false, "The worker's token is missing, expired or lacks access. Replace it or grant it access, and check that the repository still exists."},
-	"sso":            {false, "The organisation enforces SAML SSO. A person must authorise the worker's token or key for it."},
-	"ssh_key":        {false, "GitHub accepted no SSH key. Give the worker's user a key that needs no passphrase and has access; test it with ssh -T git@github.com."},
-	"ssh_host_key":   {false, "The server's host key is unknown or has changed. Put GitHub's published keys in the worker's known_hosts. Do not turn checking off."},
-	"repo_not_found": {false, "The repository is deleted, renamed, or hidden from the worker's credentials; the message cannot tell which. Check access, and keep any archive: it may be the only copy."},
-	"repo_blocked":   {false, "GitHub has blocked or disabled the repository. Tell its owner, and keep any archive: it may be the only copy."},
-	"empty_repo":     {false, "The repository has no commits on its default branch. That is a fault only if it once had some."},
-	"lfs_quota":      {false, "The owner's Git LFS budget is spent. Raise it, wait for the next cycle, or back up without LFS files (GIT_LFS_SKIP_SMUDGE=1)."},
-	"disk_full":      {false, "The worker's disk is full. Free or add space for clones and archives, then run the backup again."},
-	"out_of_memory":  {false, "The process ran out of memory, or was killed as a memory limit does. Raise the limit, or lower parallel clones and pack.threads."},
-	"timeout":        {true, "The step ran out of time. Run the backup again; if it recurs, raise the worker's timeout or mend the slow link."},
-	"corruption":     {false, "Git found damaged data. Run git fsck --full on the repository that the step used, and restore the damaged objects from a good clone."},
-	"ref_lock":       {false, "A git lock is in the way. Once no git runs, remove the .lock file and keep runs from overlapping. If there is none, two branches differ only in case: use a case-sensitive file system."},
-	"ownership":      {false, "The worker's user does not own the folder or may not write to it. Change its owner or run as that user; failing that, add that one path to safe.directory."},
-	"too_large":      {false, "The archive is larger than the store accepts (100 MB a file on GitHub). Keep it in object storage or Git LFS, and take it out of the store's unpushed commits."},
-	"push_rejected":  {false, "The store's remote refused the push. Bring the worker's _Repos up to date with it, check its branch rules, and push only branches and tags."},
-	"signing":        {false, "The commit could not be signed. Give the worker a signing key that needs no prompt, or turn signing off for the store alone."},
+	"network":            {true, "The connection failed or was cut. Start a new run; if it recurs, check the worker's link and proxy, and try git's http.version=HTTP/1.1."},
+	"dns":                {true, "The worker could not resolve a host name. Start a new run; if it recurs, fix DNS on the worker's host, container or VPN."},
+	"tls":                {false, "The worker could not set up TLS. Install or update ca-certificates, and check its clock and any proxy's CA. Do not turn verification off."},
+	"github_outage":      {true, "The fault was on GitHub's side. Check githubstatus.com, and start a new run once it is over."},
+	"rate_limit":         {true, "GitHub's rate limit was reached. Wait for it to reset, then start a new run with fewer requests at once."},
+	"auth":               {false, "The worker's token is missing, expired or lacks access. Replace it or grant it access, and check that the repository still exists."},
+	"sso":                {false, "The organisation enforces SAML SSO. A person must authorise the worker's token or key for it."},
+	"ssh_key":            {false, "GitHub accepted no SSH key. Give the worker's user a key that needs no passphrase and has access, under the host name or SSH alias that the worker clones from."},
+	"ssh_host_key":       {false, "The server's host key is unknown or has changed. Put GitHub's published keys in the worker's known_hosts. Do not turn checking off."},
+	"repo_not_found":     {false, "The repository is deleted, renamed, or hidden from the worker's credentials; the message cannot tell which. Check access. The store's history keeps its archives, which list_archive_versions shows."},
+	"repo_blocked":       {false, "GitHub has blocked or disabled the repository. Tell its owner. The store's history keeps its archives, which list_archive_versions shows."},
+	"empty_repo":         {false, "A step needed a commit, and the default branch has none. That is a fault only if it once had some."},
+	"lfs_quota":          {false, "The owner's Git LFS budget is spent. Raise it, wait for the next cycle, or back up without LFS files (GIT_LFS_SKIP_SMUDGE=1)."},
+	"lfs_not_installed":  {false, "Git is set up for LFS, but git-lfs is not on the worker's PATH. Install git-lfs on the worker's host."},
+	"lfs_object_missing": {false, "A file in Git LFS was never uploaded, or has been deleted. Have someone who has it run git lfs push --all origin, or back up without LFS files (GIT_LFS_SKIP_SMUDGE=1)."},
+	"name_too_long":      {false, "A path is longer than the worker's file system allows. Have the owner shorten that path, or move _Repos to a file system that takes it; on Windows, set core.longpaths."},
+	"disk_full":          {false, "The worker's disk is full. Free or add space for clones and archives, then start a new run."},
+	"out_of_memory":      {false, "The process ran out of memory, or was killed as a memory limit does. Raise the limit, or lower parallel clones and pack.threads."},
+	"timeout":            {true, "The step ran out of time. Start a new run; if it recurs, raise the worker's timeout or fix the slow link."},
+	"corruption":         {false, "Git found damaged data. Run git fsck --full on the repository that the step used, and restore the damaged objects from a good clone."},
+	"ref_lock":           {false, "A git lock is in the way. Once no git runs, remove the .lock file and keep runs from overlapping. If there is none, two branches differ only in case: use a case-sensitive file system."},
+	"ownership":          {false, "The worker's user does not own the folder or may not write to it. Change its owner or run as that user; failing that, add that one path to safe.directory."},
+	"too_large":          {false, "The archive is larger than the store accepts (100 MB a file on GitHub). Keep it in object storage or Git LFS, and take it out of the store's unpushed commits."},
+	"push_rejected":      {false, "The store's remote refused the push. Fix its hooks or branch rules, or merge its new commits into _Repos; never force the push. Then run `" + pushCommand + "`, which sends the commits that wait."},
+	"signing":            {false, "The commit could not be signed. Give the worker a signing key that needs no prompt, or turn signing off for the store alone."},
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github-backup-mcp/gateway/internal/cause"
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/prose"
 	"github-backup-mcp/gateway/internal/tool"
@@ -104,7 +105,10 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 		out.FailedAt = new(slices.MaxFunc(attempts, func(a, b history.Attempt) int { return a.At.Compare(b.At) }).At)
 	}
 
-	d := newDiagnosis(c, view, run, fixes, out.FailedReposCount)
+	d := &diagnosis{
+		call: c, view: view, run: run, failed: out.FailedReposCount,
+		pastFixes: pastFixes(view, run, fixes), cloneURL: s.cloneURL, lockedAt: s.indexLockedAt(ctx, view, attempts),
+	}
 	failures := d.explainAll(attempts, lines)
 	key := func(f *failure) string { return "/" + strings.ToLower(f.Repository) }
 	slices.SortFunc(failures, func(a, b failure) int { return strings.Compare(key(&a), key(&b)) })
@@ -121,6 +125,22 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 		return &diagnosePosition{runID, tool.After{Key: key(&rest[n-1])}}
 	})
 	return out, nil
+}
+
+// indexLockedAt asks the sidecar about the store's lock, if that could explain
+// a failure. The answer is only a clue, so an error is no fault of the diagnosis.
+func (s *set) indexLockedAt(ctx context.Context, view *history.View, attempts []history.Attempt) *time.Time {
+	atCommit := func(a history.Attempt) bool { return a.Diagnosis().Step == cause.Commit }
+	if view.Running() || !slices.ContainsFunc(attempts, atCommit) { // a running worker takes the lock itself
+		return nil
+	}
+	ctx, cancel := sideLookup(ctx)
+	defer cancel()
+	store, err := s.Sidecar.Store(ctx)
+	if err != nil {
+		return nil
+	}
+	return store.IndexLockedAt
 }
 
 func newestFailed(v *history.View) int64 {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github-backup-mcp/gateway/internal/cause"
 	"github-backup-mcp/gateway/internal/history"
@@ -32,56 +33,23 @@ type failure struct {
 
 	advice string
 	over   bool // it has been backed up since, and has not failed again
+	// mayBeSkipped says that the attempt deleted the file, and that the repository
+	// may still be at its stored commit, in which case no run makes the file again.
+	mayBeSkipped bool
 }
-
-type incident struct {
-	RunID      int64  `json:"run_id"`
-	Resolution string `json:"resolution"`
-	Same       string `json:"same"` // what it has in common: cause, repository or both
-}
-
-const shownIncidents = 3
 
 // diagnosis explains the failures of one run.
 type diagnosis struct {
-	call   *tool.Call
-	view   *history.View
-	run    *openapi.Run
-	failed int
-	mended []mended // newest first
+	call      *tool.Call
+	view      *history.View
+	run       *openapi.Run
+	failed    int
+	pastFixes []pastFix
+	cloneURL  string
+	// lockedAt is the time of the store's index.lock, if the sidecar sees one now.
+	lockedAt *time.Time
 
 	uncommitted []string // repositories whose last good commit could not be read
-}
-
-// mended is an earlier run with failures, and a fix that is linked to it.
-type mended struct {
-	runID         int64
-	fix           *openapi.Fix
-	repos, causes map[string]bool
-}
-
-func newDiagnosis(c *tool.Call, view *history.View, run *openapi.Run, fixes []openapi.Fix, failed int) *diagnosis {
-	d := &diagnosis{call: c, view: view, run: run, failed: failed}
-	linked := map[int64][]*openapi.Fix{}
-	for i := range fixes {
-		for _, id := range fixes[i].AffectedRuns {
-			linked[id] = append(linked[id], &fixes[i])
-		}
-	}
-	for _, earlier := range view.Runs {
-		if len(linked[earlier.ID]) == 0 || upstream.RunKey(earlier.Run).Compare(upstream.RunKey(run)) >= 0 {
-			continue
-		}
-		repos, causes := map[string]bool{}, map[string]bool{}
-		for _, a := range earlier.Failures {
-			repos[strings.ToLower(a.Repo)], causes[a.Diagnosis().Cause] = true, true
-		}
-		delete(causes, cause.Unknown) // two unknown causes are not the same one
-		for _, f := range linked[earlier.ID] {
-			d.mended = append(d.mended, mended{earlier.ID, f, repos, causes})
-		}
-	}
-	return d
 }
 
 // explainAll explains each failure. lines are the run's error lines, by lower-case repository.
@@ -95,7 +63,7 @@ func (d *diagnosis) explainAll(attempts []history.Attempt, lines map[string][]st
 	}
 	for i := range failures {
 		if f := &failures[i]; f.Cause == cause.Unknown {
-			f.Clues, f.Command = d.clues(f, &attempts[i], alike[f.Step]), cause.Command(f.Step, f.Repository)
+			f.Clues, f.Command = d.clues(f, &attempts[i], alike[f.Step]), cause.Command(f.Step, f.Repository, d.cloneURL)
 		}
 	}
 	return failures
@@ -105,7 +73,7 @@ func (d *diagnosis) explain(a *history.Attempt, lines []string) failure {
 	found := cause.Of(append([]string{a.Error}, lines...)...)
 	f := failure{
 		Repository: a.Repo, ErrorMessage: a.Error, ErrorLogs: append([]string{}, lines[max(len(lines)-shownErrorLines, 0):]...),
-		Cause: found.Cause, Step: found.Step, SimilarPastIncidents: d.incidents(a.Repo, found.Cause), advice: found.Advice,
+		Cause: found.Cause, Step: found.Step, SimilarPastIncidents: similarIncidents(d.pastFixes, a.Repo, found.Cause), advice: found.Advice,
 	}
 	if len(lines) > shownErrorLines {
 		d.call.Warn("error_logs shows a repository's last %d lines; get_execution_logs has the rest", shownErrorLines)
@@ -115,6 +83,7 @@ func (d *diagnosis) explain(a *history.Attempt, lines []string) failure {
 	}
 	if repo := d.view.Repo(a.Repo); repo != nil {
 		d.place(&f, repo)
+		f.mayBeSkipped = !f.over && a.Size == 0 && repo.LastSuccess != nil && (a.Commit == "" || a.Commit == f.LastSuccessfulCommit)
 	}
 	if f.Cause != cause.Unknown {
 		f.Retryable = &found.Retryable
@@ -138,25 +107,6 @@ func (d *diagnosis) place(f *failure, repo *history.Repo) {
 	}
 }
 
-// incidents returns earlier fixes for the same cause, and then those for the same repository.
-func (d *diagnosis) incidents(repo, why string) []incident {
-	found := []incident{}
-	var listed []*openapi.Fix
-	repo = strings.ToLower(repo)
-	for _, kind := range [...]struct {
-		same        string
-		cause, repo bool
-	}{{"cause and repository", true, true}, {"cause", true, false}, {"repository", false, true}} {
-		for _, m := range d.mended {
-			if len(found) < shownIncidents && m.causes[why] == kind.cause && m.repos[repo] == kind.repo && !slices.Contains(listed, m.fix) {
-				listed = append(listed, m.fix)
-				found = append(found, incident{m.runID, strings.TrimSuffix(m.fix.Title+": "+m.fix.Description, ": "), kind.same})
-			}
-		}
-	}
-	return found
-}
-
 // clues says what can be known of a failure whose text shows no cause. alike
 // counts those like it in the run, itself included.
 func (d *diagnosis) clues(f *failure, a *history.Attempt, alike int) (clues []string) {
@@ -168,10 +118,17 @@ func (d *diagnosis) clues(f *failure, a *history.Attempt, alike int) (clues []st
 	case !a.Recorded:
 	case a.Size > 0:
 		add("The archive was made (%d bytes), so the fault lies in storing it.", a.Size)
-	case a.Commit == "":
-		add("The remote head could not be read either, which points to access, the network, or a missing or empty repository.")
-	default:
+	case a.Commit != "":
 		add("The remote head was readable, so the repository existed and could be reached.")
+	case f.Step == cause.Clone || f.Step == cause.Unknown: // after a clone, no head only means an empty repository
+		add("The remote head could not be read either, which points to access, the network, or a missing repository.")
+	}
+	switch {
+	case f.Step != cause.Commit:
+	case d.lockedAt != nil:
+		add("_Repos/.git/index.lock exists, since %s, and fails every commit. Remove it once no git command runs there.", prose.Time(*d.lockedAt))
+	case strings.HasSuffix(a.Error, "exit status 128"):
+		add("A .git/index.lock left behind in _Repos fails every commit with this status, as a failure to sign does.")
 	}
 	switch attempted := d.failed + d.run.Successful; {
 	case d.failed == 1:
@@ -191,8 +148,8 @@ func (d *diagnosis) clues(f *failure, a *history.Attempt, alike int) (clues []st
 func (d *diagnosis) actions(failures []failure, runLines []string) []string {
 	type problem struct {
 		*failure
-		repos []string
-		open  int
+		repos, mayBeSkipped []string
+		open                int
 	}
 	var problems []*problem
 	for i := range failures {
@@ -207,6 +164,9 @@ func (d *diagnosis) actions(failures []failure, runLines []string) []string {
 		if p.repos = append(p.repos, f.Repository); !f.over {
 			p.open++
 		}
+		if f.mayBeSkipped {
+			p.mayBeSkipped = append(p.mayBeSkipped, f.Repository)
+		}
 	}
 	slices.SortStableFunc(problems, func(a, b *problem) int { return cmp.Or(b.open-a.open, len(b.repos)-len(a.repos)) })
 
@@ -215,7 +175,11 @@ func (d *diagnosis) actions(failures []failure, runLines []string) []string {
 		label, advice := p.Cause, p.advice
 		if label == cause.Unknown {
 			label = "unknown cause, step " + p.Step
-			advice = "What the worker stored shows no cause. To see more, run this on its host, as its user: " + p.Command
+			advice = "What the worker stored shows no cause. To see more, run this in its directory, as its user: " + p.Command
+		}
+		if len(p.mayBeSkipped) > 0 {
+			advice = fmt.Sprintf("The worker deletes a file before it clones, and skips an unchanged repository, so a new run may not bring back the file of %s. "+
+				"After that run, audit_backup_coverage gives the commands that do. %s", prose.Some(p.mayBeSkipped), advice)
 		}
 		if p.open == 0 {
 			advice = "A later run succeeded, so act only if it recurs. " + advice

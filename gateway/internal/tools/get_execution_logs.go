@@ -49,8 +49,13 @@ func (s *set) logs(ctx context.Context, c *tool.Call, in *logsInput) (*logsOutpu
 		pager = s.Backend.Logs(size, in.RunID, strings.ToLower(in.Level))
 		return pager
 	}
+	matched := false
 	if in.Repository != "" {
-		page.match = func(l *openapi.Log) bool { return in.Repository.Matches(l.Repository) }
+		page.match = func(l *openapi.Log) bool {
+			matches := in.Repository.Matches(l.Repository)
+			matched = matched || matches
+			return matches
+		}
 		if in.Repository.Bare() {
 			c.Assume("repository has no owner, so that name matches under every owner")
 		}
@@ -66,6 +71,9 @@ func (s *set) logs(ctx context.Context, c *tool.Call, in *logsInput) (*logsOutpu
 		} else if err != nil {
 			c.Warn("whether run %d exists could not be checked: %s", in.RunID, tool.Explain(err).Message)
 		}
+	}
+	if in.Repository != "" && !matched {
+		s.warnIfUnseen(ctx, c, in.Repository)
 	}
 	if in.Level == "DEBUG" && pager.Total == 0 {
 		c.Warn("the worker writes no debug lines")

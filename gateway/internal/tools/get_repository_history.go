@@ -123,17 +123,20 @@ func only(c *tool.Call, view *history.View, name tool.Repo) (*history.Repo, erro
 		}
 		return repos[0], nil
 	case len(view.Gaps) > 0: // it may be in what was not read
-		c.Incomplete("%s is not in the history that was read", name)
+		c.Incomplete("%s", unseen(view, name))
 		return &history.Repo{Name: string(name)}, nil
 	}
 	hint := "list_tracked_repositories shows the names"
 	if others := view.Named(string(name[strings.IndexByte(string(name), '/')+1:])); len(others) > 0 {
 		hint = "under other owners there is " + prose.Some(history.Names(others))
+	} else if nearest := nearestRepo(view, name); nearest != "" {
+		hint = "the nearest name is " + nearest + ", and " + hint
 	}
 	return nil, tool.Errorf(errcode.NotFound, "no run has tried to back up %s; %s", name, hint)
 }
 
-// fixesFor returns the newest of the fixes for runs in which repo was not stored.
+// fixesFor returns the newest of the fixes that name repo, or that name none and
+// are for runs in which it was not stored.
 func fixesFor(c *tool.Call, repo *history.Repo, all []openapi.Fix) []fix {
 	troubled := map[int64]bool{}
 	for _, a := range repo.Attempts {
@@ -143,7 +146,11 @@ func fixesFor(c *tool.Call, repo *history.Repo, all []openapi.Fix) []fix {
 	}
 	fixes := []fix{}
 	for i := range all {
-		if !slices.ContainsFunc(all[i].AffectedRuns, func(id int64) bool { return troubled[id] }) {
+		applies := slices.ContainsFunc(all[i].AffectedRuns, func(id int64) bool { return troubled[id] })
+		if _, named := splitFixRepo(all[i].Description); named != "" {
+			applies = named.Matches(repo.Name)
+		}
+		if !applies {
 			continue
 		}
 		if len(fixes) == shownFixes {

@@ -19,7 +19,7 @@ func TestDiagnosisOfTheDataset(t *testing.T) {
 			"failures.*.repository", "acme/billing-service,acme/search-indexer,globex/mobile-app",
 			"failures.*.cause", "network,ssh_key,unknown", "failures.*.retryable", "true,false,null", "failures.*.error_logs.#", "1,1,1",
 			"failures.0.last_successful_commit", "89a3b3afad43344ffb87a5e1acdda22def17b217",
-			"failures.*.similar_past_incidents.*.run_id", "9,15,15", "failures.*.similar_past_incidents.*.same", "cause,cause,repository",
+			"failures.*.similar_past_incidents.*.run_id", "9,15", "failures.*.similar_past_incidents.*.same", "cause,cause",
 			"failures.2.step", "clone", "failures.2.remote_head_readable", "true",
 		).Absent("failures.0.command").Says("failures.2.command", "git clone", "globex/mobile-app").Says("failures.2.clues", "3 of the 15")
 
@@ -32,7 +32,7 @@ func TestDiagnosisOfTheDataset(t *testing.T) {
 			Says("recommended_actions.0", "3 repositories", "later run succeeded").Says("recommended_actions.1", "stopped before the end")
 		r.Call(diagnoseTool, `{"run_id":9}`).Want("failures.0.failure_streak", "2", "failures.0.similar_past_incidents.*.run_id", "8")
 		r.Call(diagnoseTool, `{"run_id":56}`).Want("failures.*.cause", "unknown,unknown", "failures.*.healed_in_run", "57,57", "failures.*.similar_past_incidents", "[],[]").
-			Says("failures.1.clues", "archive was made").Says("failures.1.command", "push --dry-run")
+			Says("failures.1.clues", "archive was made").Says("failures.1.command", "push origin main")
 		r.Call(diagnoseTool, `{"run_id":58}`).Want("failures", "[]", "failed_at", "null", "recommended_actions", "[]").Says("warnings", "no repository failed")
 		r.Call(diagnoseTool, `{"run_id":999}`).Fails("not_found")
 	})

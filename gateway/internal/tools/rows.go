@@ -37,6 +37,7 @@ type fix struct {
 	ID           int64     `json:"id"`
 	Title        string    `json:"title"`
 	Description  string    `json:"description"`
+	Repository   string    `json:"repository,omitempty"`
 	Author       string    `json:"author"`
 	CommitHash   string    `json:"commit_hash"`
 	AffectedRuns []int64   `json:"affected_runs,omitempty"`
@@ -45,7 +46,8 @@ type fix struct {
 }
 
 func fixOf(f *openapi.Fix) fix {
-	return fix{f.ID, f.Title, f.Description, f.Author, f.CommitHash, f.AffectedRuns, f.CreatedAt.UTC(), f.UpdatedAt.UTC()}
+	description, repo := splitFixRepo(f.Description)
+	return fix{f.ID, f.Title, description, string(repo), f.Author, f.CommitHash, f.AffectedRuns, f.CreatedAt.UTC(), f.UpdatedAt.UTC()}
 }
 
 type logLine struct {

@@ -36,7 +36,7 @@ func (s *set) searchBackupKnowledge() *tool.Tool {
 		Info: tool.Info{
 			Name:        "search_backup_knowledge",
 			Title:       "Search past incidents",
-			Description: "Searches logs, results, recorded fixes and past investigations. Use it to see whether a failure happened before and what cured it. Scores only order one result's hits.",
+			Description: "Searches logs, results, recorded fixes and past investigations, to see whether a failure happened before and what cured it. Scores only order one result's hits. For code, use search_backup_contents.",
 			Untrusted:   true,
 		},
 		Run: s.search,

@@ -27,9 +27,9 @@ func (s *set) sendBackupReport() *tool.Tool {
 			Effect:      tool.Writes,
 			OpenWorld:   true,
 		},
-		Preview: func(_ context.Context, _ *tool.Call, in *reportInput) (string, error) {
+		Preview: func(ctx context.Context, _ *tool.Call, in *reportInput) (string, error) {
 			subject, text := in.mail()
-			return preview("Mail a report to the Observatory's recipients.", field{"Subject", subject}, field{"Text", text}), s.Observatory.Configured()
+			return preview("Mail a report to the Observatory's recipients.", field{"Subject", subject}, field{"Text", text}), s.Observatory.CanMail(ctx)
 		},
 		Run: func(ctx context.Context, _ *tool.Call, in *reportInput) (*reportOutput, error) {
 			subject, text := in.mail()

@@ -17,11 +17,12 @@ type set struct {
 	secrets  *redact.Redactor
 	evidence *history.Collector
 	texts    textCache
+	cloneURL string // the worker's, for diagnosis commands; empty is the default
 }
 
 // All returns every tool. None does anything until it is called.
-func All(clients *upstream.Clients, store *state.State, secrets *redact.Redactor) []*tool.Tool {
-	s := &set{Clients: clients, state: store, secrets: secrets, evidence: history.NewCollector(clients, secrets)}
+func All(clients *upstream.Clients, store *state.State, secrets *redact.Redactor, cloneURL string) []*tool.Tool {
+	s := &set{Clients: clients, state: store, secrets: secrets, evidence: history.NewCollector(clients, secrets), cloneURL: cloneURL}
 	return []*tool.Tool{
 		s.getSystemHealth(),
 		s.getDashboardSummary(),

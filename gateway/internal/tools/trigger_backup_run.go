@@ -2,8 +2,13 @@ package tools
 
 import (
 	"context"
+	"errors"
+	"net/http"
+	"slices"
 	"time"
 
+	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/prose"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
@@ -13,6 +18,7 @@ import (
 type triggerInput struct {
 	TargetRepo tool.Repo `json:"target_repo" desc:"owner/name. Leave it out for all repositories."`
 	Reason     string    `json:"reason" max:"500" desc:"Why a run is needed now."`
+	Force      bool      `json:"force" desc:"Back the target up even if it is unchanged, which a run otherwise skips."`
 }
 
 type triggerOutput struct {
@@ -21,6 +27,8 @@ type triggerOutput struct {
 	Status        string    `json:"status"`
 	TargetRepo    *string   `json:"target_repo"`
 	RequestedBy   string    `json:"requested_by"`
+	Caller        string    `json:"caller,omitempty"`
+	Force         bool      `json:"force"`
 	Reason        string    `json:"reason"`
 	CreatedAt     time.Time `json:"created_at"`
 	AlreadyQueued bool      `json:"already_queued"`
@@ -28,46 +36,96 @@ type triggerOutput struct {
 }
 
 func (s *set) triggerBackupRun() *tool.Tool {
-	return tool.New(tool.Def[triggerInput, triggerOutput]{
+	return tool.NewResolving(tool.ResolvingDef[triggerInput, *history.View, triggerOutput]{
 		Info: tool.Info{
 			Name:        "trigger_backup_run",
 			Title:       "Request a backup run",
-			Description: "Queues a request for the worker to run; it does not wait for the run. Use it once a failure's cause is mended. It may answer approval_required: then nothing has been done yet.",
+			Description: "Queues a request for the worker to run; it does not wait for the run. Use it once a failure's cause is fixed. It may answer approval_required: then nothing has been done yet.",
 			Effect:      tool.Writes,
 			Destructive: true, // the worker deletes an archive before it clones anew
 			OpenWorld:   true,
 		},
+		Resolve: s.resolveTarget,
 		Preview: s.previewTrigger,
 		Run:     s.trigger,
 	})
 }
 
-func (s *set) previewTrigger(ctx context.Context, c *tool.Call, in *triggerInput) (string, error) {
+// resolveTarget returns the history, which is left empty where the request needs none.
+func (s *set) resolveTarget(ctx context.Context, c *tool.Call, in *triggerInput) (*history.View, []string, error) {
+	if in.TargetRepo == "" {
+		return new(history.View), nil, nil
+	}
+	return s.warnIfUnseen(ctx, c, in.TargetRepo), nil, nil
+}
+
+func (s *set) previewTrigger(ctx context.Context, c *tool.Call, in *triggerInput, view *history.View) (string, error) {
 	// Nobody should be asked to approve what cannot be done.
 	switch queue, err := s.Sidecar.RunRequests(ctx); {
 	case err == nil:
 		warnIfUnpolled(c, queue.LastPolledAt)
-	case upstream.CodeOf(err) == errcode.Unsupported:
+	case upstream.CodeOf(err) == errcode.Unsupported, upstream.CodeOf(err) == errcode.NotConfigured:
 		return "", err
 	}
 	action := "Queue a backup run of ALL repositories."
 	if in.TargetRepo != "" {
 		action = "Queue a backup run for " + string(in.TargetRepo) + ". The worker may back up every changed repository."
 	}
-	return preview(action, field{"Reason", in.Reason}), nil
+	var force, note string
+	if in.Force {
+		if s.predatesForce(ctx) {
+			return "", forceUnsupported()
+		}
+		force = forceEffect(view, in.TargetRepo)
+	}
+	if len(view.Repos) > 0 {
+		note = unseen(view, in.TargetRepo)
+	}
+	return preview(action, field{"Force", force}, field{"Note", note}, field{"Reason", in.Reason}), nil
 }
 
-func (s *set) trigger(ctx context.Context, c *tool.Call, in *triggerInput) (*triggerOutput, error) {
-	// A marker can be longer than the secret that it replaced.
-	reason := []rune(in.Reason)
-	receipt, err := s.Sidecar.RequestRun(ctx, openapi.RunRequestInput{TargetRepo: string(in.TargetRepo), Reason: string(reason[:min(len(reason), 500)]), RequestedBy: "mcp"})
+// forceEffect tells an approver how much is cloned again, and what that can replace.
+func forceEffect(view *history.View, target tool.Repo) string {
+	const deletes = ", even if it is unchanged. It deletes the present file first; the store's history keeps what was committed."
+	if target == "" {
+		return "the worker clones EVERY repository again" + deletes
+	}
+	if target.Bare() {
+		return "the worker clones the repository of that name under every owner again" + deletes
+	}
+	effect := "the worker clones it again" + deletes
+	_, name := splitOwner(string(target))
+	if others := slices.DeleteFunc(history.Names(view.Named(name)), target.Matches); len(others) > 0 {
+		effect += " This can replace the archive of " + prose.Some(others) + ", which has the same file name."
+	}
+	return effect
+}
+
+// predatesForce reports whether the sidecar is known to be older than force,
+// which came in the same release as the route for the store.
+func (s *set) predatesForce(ctx context.Context) bool {
+	ctx, cancel := sideLookup(ctx)
+	defer cancel()
+	_, err := s.Sidecar.Store(ctx)
+	return upstream.CodeOf(err) == errcode.Unsupported
+}
+
+func forceUnsupported() error {
+	return tool.Errorf(errcode.Unsupported, "this sidecar does not know force, so nothing was queued; have the operator upgrade github-backup-sidecar")
+}
+
+func (s *set) trigger(ctx context.Context, c *tool.Call, in *triggerInput, _ *history.View) (*triggerOutput, error) {
+	receipt, err := s.requestRun(ctx, openapi.RunRequestInput{
+		TargetRepo: string(in.TargetRepo), Force: in.Force, RequestedBy: "mcp", Caller: firstRunes(c.Caller.ID, 200),
+		Reason: firstRunes(in.Reason, 500), // a marker can be longer than the secret that it replaced
+	})
 	if err != nil {
 		return nil, err
 	}
 	warnIfUnpolled(c, receipt.LastPolledAt)
 	r := &receipt.Request
 	out := &triggerOutput{
-		Executed: true, RequestID: r.ID, Status: r.Status, RequestedBy: r.RequestedBy, Reason: r.Reason,
+		Executed: true, RequestID: r.ID, Status: r.Status, RequestedBy: r.RequestedBy, Caller: r.Caller, Force: r.Force, Reason: r.Reason,
 		CreatedAt: r.CreatedAt.UTC(), AlreadyQueued: receipt.AlreadyQueued,
 		Message: "The request is queued, and no backup has run yet. Watch list_backup_runs for a new run.",
 	}
@@ -77,7 +135,31 @@ func (s *set) trigger(ctx context.Context, c *tool.Call, in *triggerInput) (*tri
 	if receipt.AlreadyQueued {
 		out.Message = "A request for this target was pending already, so no other was added. Watch list_backup_runs for a new run."
 	}
+	switch {
+	case r.Force:
+		out.Message += " If that run still skips the target, the host's timer does not use the run-requested script, which carries out force."
+	case in.Force:
+		c.Warn("the sidecar dropped force, so the run will skip what is unchanged; have the operator upgrade github-backup-sidecar")
+	}
 	return out, nil
+}
+
+// requestRun also works with an older sidecar, which answers 400 to caller and force, and queues nothing.
+func (s *set) requestRun(ctx context.Context, request openapi.RunRequestInput) (*openapi.RunRequestReceipt, error) {
+	receipt, err := s.Sidecar.RequestRun(ctx, request)
+	if e, ok := errors.AsType[*upstream.Error](err); !ok || e.Status != http.StatusBadRequest {
+		return receipt, err
+	}
+	if request.Force {
+		return nil, forceUnsupported()
+	}
+	request.Caller = ""
+	return s.Sidecar.RequestRun(ctx, request)
+}
+
+func firstRunes(text string, n int) string {
+	runes := []rune(text)
+	return string(runes[:min(len(runes), n)])
 }
 
 // pollsAreLateAfter is several times the minute that the documented timer waits.
