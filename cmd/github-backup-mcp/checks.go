@@ -134,11 +134,35 @@ func (d *doctor) checkSidecar(ctx context.Context, backendErr error) (archivesEr
 	case err != nil:
 		d.addOutcome("run queue", err, "")
 	case requests.LastPolledAt == nil:
-		d.add(statusWarn, "run queue", "has never been polled, so no request will start a run; schedule `github-backup-sidecar claim`")
+		d.add(statusWarn, "run queue", "has never been polled, so no request will start a run; schedule the run-requested script of docs/sidecar.md")
 	default:
 		d.add(statusOK, "run queue", fmt.Sprintf("was last polled %s ago", time.Since(*requests.LastPolledAt).Round(time.Second)))
 	}
 	return nil, err
+}
+
+// checkRestores asks the sidecar where a restore would go, which starts none.
+func (d *doctor) checkRestores(ctx context.Context, archivesErr error) error {
+	if archivesErr != nil {
+		return archivesErr
+	}
+	ctx, cancel := context.WithTimeout(ctx, upstream.Deadline)
+	defer cancel()
+	plan, err := d.clients.Sidecar.RestorePlan(ctx, "")
+	switch code := upstream.CodeOf(err); {
+	case code == upstream.NotConfigured:
+		err = errors.New("set the sidecar's SIDECAR_RESTORE_PATH to a folder outside the archives that it may write to, and restart it")
+		d.add(statusWarn, "restores", "are off. To turn them on, "+err.Error())
+	case code == upstream.Unsupported:
+		d.add(statusWarn, "restores", err.Error())
+	case err != nil:
+		d.addOutcome("restores", err, "")
+	case plan.Remote == "":
+		d.add(statusOK, "restores", "go to "+plan.Folder+" on the sidecar's host")
+	default:
+		d.add(statusOK, "restores", "go to "+plan.Folder+" on the sidecar's host, and can be pushed to "+plan.Remote)
+	}
+	return err
 }
 
 // httpStatus returns the status of the upstream response that caused err, or 0.

@@ -90,6 +90,7 @@ func runDoctor(ctx context.Context, env *setting.Env, demo, asJSON bool) error {
 	problems[needsBackend] = d.checkBackend(ctx)
 	problems[needsSearch], problems[needsFixes], problems[needsMail] = d.checkObservatory(ctx)
 	problems[needsArchives], problems[needsRunQueue] = d.checkSidecar(ctx, problems[needsBackend])
+	problems[needsRestores] = d.checkRestores(ctx, problems[needsArchives])
 	if a.gateway.ReadOnly {
 		problems[needsWrites] = errors.New("MCP_READ_ONLY is on")
 	}

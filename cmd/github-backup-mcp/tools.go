@@ -13,6 +13,7 @@ const (
 	needsMail
 	needsArchives
 	needsRunQueue
+	needsRestores
 	needsWrites // MCP_READ_ONLY is off
 )
 

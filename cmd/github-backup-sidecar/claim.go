@@ -31,7 +31,7 @@ This suits systemd's ExecCondition.
 
 A request with "force": true asks for a new backup of an unchanged repository,
 which the worker would skip. docs/sidecar.md has a script that carries it out.`,
-		Example: `  # Start the worker only if a run has been requested.
+		Example: `  # Start the worker only if a run has been requested. This ignores force.
   github-backup-sidecar claim && ./run-worker`,
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return claim(cmd.Context(), env) },

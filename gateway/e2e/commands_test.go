@@ -14,6 +14,7 @@ import (
 
 	"github-backup-mcp/gateway/internal/rig"
 	"github-backup-mcp/upstream/demo"
+	"github-backup-mcp/upstream/sidecar"
 )
 
 func TestCommands(t *testing.T) {
@@ -164,6 +165,30 @@ func TestPrivateCAAndPathPrefix(t *testing.T) {
 	wantIn(t, stdout, "certificate")
 	ca := h.file("ca.pem", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: backend.Certificate().Raw})))
 	h.with("UPSTREAM_CA_FILE="+ca).run(0, "call", "list_backup_runs")
+}
+
+func TestDoctorOnRestores(t *testing.T) {
+	t.Parallel()
+	folder := t.TempDir()
+	doctor := func(restoreDir string, fault rig.Fault, status int) string {
+		r := rig.New(t, rig.Options{History: new(demo.History), Sidecar: func(c *sidecar.Config) { c.RestoreDir = restoreDir }})
+		r.Sidecar.Inject(fault)
+		stdout, _ := newHost(t, r.Env()...).run(status, "doctor")
+		return stdout
+	}
+	answer := func(status int) rig.Fault {
+		return func(w http.ResponseWriter, r *http.Request, service http.Handler) {
+			if r.URL.Path == "/api/restore-plan" {
+				w.WriteHeader(status)
+				return
+			}
+			service.ServeHTTP(w, r)
+		}
+	}
+	wantIn(t, doctor("", nil, 0), "warn  restores     are off. To turn them on, set the sidecar's SIDECAR_RESTORE_PATH")
+	wantIn(t, doctor(folder, nil, 0), "ok    restores     go to ", filepath.Base(folder))
+	wantIn(t, doctor("", answer(http.StatusNotFound), 0), "warn  restores", "update `github-backup-sidecar`", "SIDECAR_RESTORE_PATH")
+	wantIn(t, doctor("", answer(http.StatusForbidden), 1), "FAIL  restores")
 }
 
 func TestDoctor(t *testing.T) {

@@ -53,6 +53,8 @@ func TestRealGit(t *testing.T) {
 		{"too_large", repo + "git init -q --bare ../b; git -C ../b config receive.maxInputSize 1; git push ../b main"},
 		{"lfs_not_installed", repo + "echo 'f filter=lfs' >.gitattributes; git add .; git commit -qm two; " +
 			"git clone -c 'filter.lfs.process=PATH=. git-lfs filter-process' -c filter.lfs.required=true . ../b"},
+		{"lfs_not_installed", repo + "echo 'f filter=lfs' >.gitattributes; git add .; git commit -qm two; " +
+			`git clone -c "filter.lfs.process=$PWD/bin/git-lfs filter-process" -c filter.lfs.required=true . ../b`},
 		{"name_too_long", repo + "git update-index --add --cacheinfo 100644,$(git rev-parse :f),$(printf %0300d 0); git commit -qm two; git clone . ../b"},
 		{Unknown, repo + "git checkout no-such-branch"},
 	} {

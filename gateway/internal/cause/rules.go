@@ -35,6 +35,8 @@ var rules = []rule{
 	{cause: "lfs_not_installed", phrases: []string{
 		"git-lfs: not found", "git-lfs: command not found", "command not found: git-lfs", "git-lfs: no such file", "cannot run git-lfs",
 		"configured for git lfs but",
+		// The filter may name git-lfs by its path.
+		"filter-process: … : not found", "filter-process: … : command not found", "filter-process: … : no such file",
 	}},
 	{cause: "lfs_object_missing", phrases: []string{"object does not exist on the server", "lfs: repository or object not found"}},
 	{cause: "name_too_long", phrases: []string{"file name too long", "filename too long"}},

@@ -26,7 +26,7 @@ const (
 // Line is a text argument without line breaks or surrounding space.
 type Line string
 
-// Token is a Line that an earlier result gave, such as an id.
+// Token is a Line that a program made, such as an id or a commit hash.
 type Token string
 
 // Path is a file's path from a repository's root, in its one clean spelling.

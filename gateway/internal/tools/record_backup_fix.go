@@ -11,12 +11,12 @@ import (
 )
 
 type fixInput struct {
-	Title         tool.Line `json:"title" required:"true" max:"200" desc:"The fix in one line."`
-	Description   string    `json:"description" required:"true" max:"10000" desc:"What was wrong and what was changed."`
-	Author        tool.Line `json:"author" required:"true" max:"100" desc:"Who made the fix."`
-	CommitHash    tool.Line `json:"commit_hash" max:"64" desc:"The commit that holds the fix."`
-	AffectedRunID int64     `json:"affected_run_id" min:"1" desc:"The failed run that it answers."`
-	Repository    tool.Repo `json:"repository" policy:"named" desc:"owner/name, if the fix is for one repository."`
+	Title         tool.Line  `json:"title" required:"true" max:"200" desc:"The fix in one line."`
+	Description   string     `json:"description" required:"true" max:"10000" desc:"What was wrong and what was changed."`
+	Author        tool.Line  `json:"author" required:"true" max:"100" desc:"Who made the fix."`
+	CommitHash    tool.Token `json:"commit_hash" max:"64" desc:"The commit that holds the fix."`
+	AffectedRunID int64      `json:"affected_run_id" min:"1" desc:"The failed run that it answers."`
+	Repository    tool.Repo  `json:"repository" policy:"named" desc:"owner/name, if the fix is for one repository."`
 }
 
 type fixOutput struct {

@@ -166,7 +166,7 @@ func firstRunes(text string, n int) string {
 const pollsAreLateAfter = 15 * time.Minute
 
 func warnIfUnpolled(c *tool.Call, polled *time.Time) {
-	const advice = "so no run may start; have the operator schedule `github-backup-sidecar claim`"
+	const advice = "so no run may start; have the operator schedule the run-requested script of docs/sidecar.md, which runs `github-backup-sidecar claim` and then the worker"
 	switch {
 	case polled == nil:
 		c.Warn("nothing has ever polled the queue, %s", advice)

@@ -61,6 +61,9 @@ func nearestRepo(view *history.View, name tool.Repo) (nearest string) {
 		if strings.Contains(otherShort, short) { // as billing is in billing-service
 			distance = min(distance, 3)
 		}
+		for word := range strings.SplitSeq(otherShort, "-") { // biling is nearer to that than to cli
+			distance = min(distance, 3+2*levenshtein.ComputeDistance(short, word))
+		}
 		if owner != otherOwner {
 			distance++
 		}

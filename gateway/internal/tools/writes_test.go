@@ -131,7 +131,8 @@ func TestRepositoryThatNoRunHasSeen(t *testing.T) {
 	r := rig.New(t, rig.Options{History: rig.Dataset(t)})
 	untilComplete(t, r, diagnoseTool, "")
 	for typed, nearest := range map[string]string{
-		"acme/biling-service": "acme/billing-service", "acme/billing": "acme/billing-service", "acme/mobile-app": "globex/mobile-app", "monolit": "acme/monolith",
+		"acme/biling-service": "acme/billing-service", "acme/billing": "acme/billing-service", "acme/biling": "acme/billing-service",
+		"acme/mobile-app": "globex/mobile-app", "monolit": "acme/monolith",
 	} {
 		warning := "no run has seen " + typed + "; the nearest name is " + nearest
 		r.Call("get_execution_logs", rig.With("", "repository", typed)).Want("logs", "[]").Says("warnings", warning)
@@ -145,4 +146,20 @@ func TestRepositoryThatNoRunHasSeen(t *testing.T) {
 	down := rig.New(t, rig.Options{History: healthy(), Policy: allowWrites})
 	down.SetDatabaseDown(true)
 	down.Call(triggerTool, `{"target_repo":"o/a"}`).Want("executed", "true").Says("warnings", "could not be checked")
+}
+
+// A write's approval is found by its arguments, so the same id shows that they were read alike.
+func TestPlaceholdersInWritesAreLeftOut(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Options{History: healthy()})
+	for name, c := range map[string]struct{ plain, padded string }{
+		triggerTool: {`{}`, `{"target_repo":"null","force":"null","reason":"","toolCallId":"call_1"}`},
+		"record_backup_fix": {
+			`{"title":"t","description":"d","author":"a"}`,
+			`{"title":"t","description":"d","author":"a","repository":"null","affected_run_id":0,"commit_hash":"null"}`,
+		},
+	} {
+		first := r.Call(name, c.plain).Want("status", "approval_required")
+		r.Call(name, c.padded).Want("approval.id", first.Get("approval.id"))
+	}
 }
