@@ -2,9 +2,7 @@ package redact
 
 import (
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
+	"io/fs"
 	"regexp"
 	"strings"
 	"testing"
@@ -48,11 +46,7 @@ func logs(size, gap int) string {
 }
 
 func goSource(b *testing.B) string {
-	root, err := exec.Command("go", "env", "GOROOT").Output()
-	if err != nil {
-		b.Fatal(err)
-	}
-	source, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(root)), "src/net/http/server.go"))
+	source, err := fs.ReadFile(goSourceTree(b), "net/http/server.go")
 	if err != nil {
 		b.Fatal(err)
 	}
@@ -125,6 +119,9 @@ func BenchmarkWorst(b *testing.B) {
 		{"statement-values", "pw Zq7Xk9Jv2Wx4 "},
 		{"commands", "mysql -p"},
 		{"pipes", "echo |-stdin"},
+		{"before", "value:pw "},
+		{"flags", " -p"},
+		{"discord", "MTA"},
 		{"prefixes", "hf_SG.oy2 "},
 		{"infixes", "8Q~_mmk:AA"},
 		{"base64", "Oi8vZ2hwX"},

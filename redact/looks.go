@@ -1,6 +1,9 @@
 package redact
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // This file judges a value by its looks alone.
 
@@ -10,7 +13,8 @@ type look uint8
 const (
 	random           look = 1 << iota // long, and clearly made by a machine
 	nearlyRandom                      // shorter, or more like words
-	hex                               // which is as often a commit, a checksum or an id
+	hexKey                            // hex of any length but these:
+	hexID                             // that of a commit, a SHA-256 sum or a UUID
 	symbols                           // Summer2024!
 	capitalAndNumber                  // Summer2024
 	wordAndDigits                     // hunter2
@@ -25,8 +29,10 @@ func looks(v string) look {
 	}
 	if isKeyShaped(v) {
 		switch score := randomness(v); {
+		case isHex(v) && (len(v) == 40 || len(v) == 64 || hyphen.any(v)):
+			return hexID * look(btoi(len(v) >= 16))
 		case isHex(v):
-			return hex * look(btoi(len(v) >= 16))
+			return hexKey * look(btoi(len(v) >= 16))
 		case score > 0 && len(v) >= 16 && (isMixedCase(v) || score > len(v)/2):
 			return random | nearlyRandom
 		case score > 0 || len(v) >= 16 && mayBeRandom(v):
@@ -96,14 +102,17 @@ func looksRandom(v string) bool { return randomness(v) > 0 }
 // mayBeRandom is looksRandom with the benefit of the doubt, for a place where a secret is expected.
 func mayBeRandom(v string) bool { return randomness(v) > -min(len(v)/2, 12) }
 
+// publicKeyStarts are those of P-256 and RSA keys in DER, and of SSH's three kinds, in base64.
+var publicKeyStarts = []string{"MFkwEwYH", "MIIBIjAN", "AAAAB3Nza", "AAAAC3Nza", "AAAAE2Vj"}
+
 // isKeyShaped reports whether v has the alphabet and length of a generated
 // secret, and not the shape of a path, a version, a checksum or a constant.
 func isKeyShaped(v string) bool {
 	if len(v) < 12 || !(token68 &^ equals).all(strings.TrimRight(v, "=")) || !hasLetters(v, 2) || isVersion(v) || isChecksum(v) {
 		return false
 	}
-	isPublicKey := strings.HasPrefix(v, "MFkwEwYH") || strings.HasPrefix(v, "MIIBIjAN") // P-256 and RSA, in DER
-	if isPublicKey || containsFold(v, "abcdefghijklmnopqrstuvwxyz") || strings.HasPrefix(v, "0x") && dot.any(v) {
+	isPublicKey := slices.ContainsFunc(publicKeyStarts, func(start string) bool { return strings.HasPrefix(v, start) })
+	if isPublicKey || containsFold(v, "abcdefghijklmnopqrstuvwxyz") || strings.HasPrefix(v, "0x") && (dot.any(v) || len(v) <= 18) {
 		return false
 	}
 	if strings.Contains(v, "/") {
@@ -136,15 +145,15 @@ func isHex(v string) bool {
 	return true
 }
 
-// isChecksum reports whether v is written as in a lock file or an integrity attribute.
+// isChecksum reports whether v is written as in a lock file or an integrity attribute, or names a hash function.
 func isChecksum(v string) bool {
 	algorithm, _, ok := strings.Cut(v, "-")
-	return ok && strings.HasPrefix(algorithm, "sha") && digit.all(algorithm[len("sha"):])
+	return ok && strings.HasPrefix(algorithm, "sha") && digit.all(algorithm[len("sha"):]) || hasSuffixFold(v, "sha1", "sha256", "sha384", "sha512")
 }
 
 // isVersion reports whether v is a version or a range, such as v1.2.3-rc1 or ">=5.0.2 <6".
 func isVersion(v string) bool {
-	i := len(v) - len(strings.TrimLeft(v, "^~<>= v"))
+	i := len(v) - len(strings.TrimLeft(strings.TrimPrefix(v, "npm:"), "^~<>= v"))
 	for range 2 {
 		end := digit.skip(v, i)
 		if end == i || end-i > 4 || !dot.at(v, end) {
@@ -162,7 +171,7 @@ func hasPasswordSymbols(v string) bool {
 	if len(v) < 8 || len(v) > 64 || !strings.ContainsAny(v, "!@#$%^&*?+~") || !hasLetters(v, 3) || !digit.any(v) && !isMixedCase(v) {
 		return false
 	}
-	for _, syntax := range []string{"${", "$(", "{{", "#{", "{}", "://", "%s", "%d", "%v", "%q", "%(", "%2F", "%3A", "%7B", "%M", "$HOME", "%7D", "(?", ".*", "*.", "::", "/@", "!=", "==", "&&", "||", "]+", "]*", `\\`, `\d`, `\s`, `\w`, `\n`, `\x`} {
+	for _, syntax := range []string{"${", "$(", "{{", "#{", "{}", "://", "@tcp(", "%s", "%d", "%v", "%q", "%(", "%2F", "%3A", "%7B", "%M", "$HOME", "%7D", "(?", ".*", "*.", "::", "/@", "!=", "==", "&&", "||", "]+", "]*", `\\`, `\d`, `\s`, `\w`, `\n`, `\x`} {
 		if strings.Contains(v, syntax) {
 			return false
 		}

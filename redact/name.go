@@ -9,6 +9,7 @@ const (
 	notSecret    strength = iota
 	weakName              // key, jwt
 	userName              // user, -u: the password may follow the user
+	serviceName           // postgres, smtp, admin: what follows may be a login
 	loginName             // login, connect, mysql: it may be among the arguments
 	tokenName             // token, api_key
 	passwordName          // password
@@ -32,18 +33,19 @@ var (
 		cursor request trace nonce`)
 
 	// valueWords are last words that introduce a value, as in default= or --body.
-	valueWords = newWordSet("value val default body string str text plaintext plain literal td code")
+	valueWords = newWordSet("value val default body string str text plaintext plain literal td code data")
 
 	// variants are last words that leave a name exact, as in API_KEY_PROD.
 	variants = newWordSet("base prod production staging dev test old new")
 
 	// otherWords have a keyword at their end, and nothing to do with secrets.
-	otherWords = newWordSet("bypass compass surpass trespass overpass underpass multipass monkey hotkey turkey donkey compat disconnect")
+	otherWords = newWordSet("bypass compass surpass trespass overpass underpass multipass minipass monkey hotkey turkey donkey compat disconnect")
 
 	// What a key is depends on the word before it.
 	secretKeys = newWordSet("api access private signing encryption account master auth app license in nonce") // in: WordPress's LOGGED_IN_KEY
 	likelyKeys = newWordSet(`priv sign encrypt enc application licence shared preshared subscription session hmac jwt aes
-		admin client consumer service deploy webhook functions unseal recovery`)
+		admin client consumer service deploy webhook functions unseal recovery decrypt decryption validation cipher crypto
+		secure security server write ingest stream`)
 	lookupKeys = newWordSet(`public pub publishable cache idempotency host sort partition foreign object row map site gpg pgp
 		websocket dedup routing lookup index unique`)
 )
@@ -86,6 +88,20 @@ func command(strength strength) matcher {
 	}
 }
 
+// matchPasswordFlag takes the argument of -p, in any command, if it looks like a password.
+func matchPasswordFlag(sc *scanner, h hit) {
+	s := sc.text
+	from := skipQuote(s, h.to+btoi(byteIn(s, h.to, " =")))
+	to, _ := literalEnd(s, from, 0)
+	wanted := random | symbols | capitalAndNumber
+	if from == h.to && letter.at(s, from-1) { // it may be a longer flag, such as -Pprofile2024
+		wanted = random | symbols
+	}
+	if v := s[from:to]; looks(v)&wanted != 0 && !strings.ContainsAny(v, "=[(") && to-from < longestJudged && !strings.HasSuffix(s[:h.from], "mkdir") {
+		sc.add(h.rule, from, to)
+	}
+}
+
 // addName adds the value that is assigned to the name around h, or that its statement holds.
 func (sc *scanner) addName(h hit, strength strength, o origin) {
 	s := sc.text
@@ -118,8 +134,10 @@ func (sc *scanner) addName(h hit, strength strength, o origin) {
 	case !n.exact && (attributes.has(last) || idWords.has(last)) && !hasSuffixFold(text, "secret_id"): // which is Vault's password
 	case len(text) >= lookahead, len(text) >= 20 && looksRandom(text), strings.HasSuffix(s[:n.from], markerOpen): // the keyword is there by chance
 	case strings.Contains(text, "github_pat_"): // which has its own rule
-	case byteIn(s, n.to, "@"), byteIn(s, n.to-1, ".-"): // an address, or the end of a sentence
-	case text == "PASS" && byteIn(s, n.to, ":") && !startsLine(s, n.from), text == "pass" && newline.at(s, n.to): // a test's result, and Python's statement
+	case byteIn(s, n.to, "@"), strings.HasPrefix(s[n.to:], "://"), byteIn(s, n.to-1, ".-"): // an address, or the end of a sentence
+	case text == "PASS" && (strings.HasSuffix(s[:n.from], "--- ") || byteIn(s, n.to, ":") && !startsLine(s, n.from)): // a test's result
+	case text == "pass" && (newline.at(s, n.to) || blank.at(s, n.to) && letter.at(s, blank.skipBack(s, n.from)-1) && letter.at(s, n.to+1)):
+		// Python's statement, or the verb. After a user's name, that name's statement finds the password.
 	default:
 		if strength == tokenName && !lower.any(text) && byteIn(s, n.to, "=") { // the environment has no variables to mistake for values
 			n.strength = passwordName

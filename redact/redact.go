@@ -96,6 +96,7 @@ type scanner struct {
 	spans    []span
 	scanned  []int                  // for each rule, the position before which its anchors are skipped
 	queued   [passwordName + 1]name // the last name of each strength, if its statement is unread
+	readTo   int                    // the start of the last name for which the text before was read
 	hasColor bool
 	depth    int // how many layers of base64 the text was under
 
@@ -183,7 +184,7 @@ func (sc *scanner) scan(s string) {
 func (sc *scanner) finishStatements() { sc.readStatements(passwordName, len(sc.text)+1) }
 
 func (sc *scanner) reset(s string) {
-	sc.text, sc.spans, sc.hasColor = s, sc.spans[:0], false
+	sc.text, sc.spans, sc.hasColor, sc.readTo = s, sc.spans[:0], false, 0
 	clear(sc.scanned)
 }
 

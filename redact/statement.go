@@ -20,9 +20,10 @@ const (
 // secretLooks says which looks make a literal a secret: the less the name and
 // the distance say, the more the looks must.
 var secretLooks = [...][unrelated + 1]look{
-	weakName:     {next: random, near: random},
+	weakName:     {next: random | hexKey, near: random},
 	userName:     {near: random | symbols | capitalAndNumber},
-	loginName:    {next: random | symbols | hex, near: random | symbols | hex | capitalAndNumber},
+	serviceName:  {next: random | symbols, near: random | symbols | capitalAndNumber},
+	loginName:    {next: random | symbols | hexKey | hexID, near: random | symbols | hexKey | hexID | capitalAndNumber},
 	tokenName:    {next: anyLook &^ wordAndDigits, near: anyLook &^ wordAndDigits, far: random},
 	passwordName: {next: anyLook, near: anyLook, far: random},
 }
@@ -57,6 +58,9 @@ type statement struct {
 // more than once for each strength.
 func (sc *scanner) queueStatement(n name) {
 	sc.readStatements(n.strength, n.to)
+	if n.strength >= loginName {
+		sc.readBefore(n)
+	}
 	if !sc.queued[n.strength].exact { // of two keywords in one name, as in secretToken, the last counts
 		sc.queued[n.strength] = n
 	}
@@ -81,15 +85,27 @@ func (sc *scanner) readStatement(n name, limit int) {
 	st.read()
 }
 
-// matchEcho reads what echo writes to a program that takes a password, as in
-// echo X | docker login --password-stdin.
-func matchEcho(sc *scanner, h hit) {
-	from := max(min(h.from, sc.scanned[h.rule]), h.from-longestStatement)
-	sc.scanned[h.rule] = h.to
-	from += strings.LastIndexByte(sc.text[from:h.from], '\n') + 1
-	command, _, piped := strings.Cut(sc.text[from:h.from], "|")
-	if echo := max(strings.LastIndex(command, "echo "), strings.LastIndex(command, "printf ")); piped && echo >= 0 {
-		sc.readStatement(name{h.rule, from + echo, lower.skip(sc.text, from+echo), passwordName, true}, from+len(command))
+// readBefore reads a value that comes before its name on a line, as in
+// value="X" name="password", or echo X | docker login --password-stdin.
+func (sc *scanner) readBefore(n name) {
+	from := max(min(n.from, sc.readTo), n.from-2*lookahead)
+	sc.readTo = n.from
+	before := sc.text[from:n.from]
+	before = before[strings.LastIndexByte(before, '\n')+1:]
+	for _, intro := range []string{"echo ", "printf ", "alue"} {
+		at := strings.LastIndex(before, intro)
+		if at < 0 {
+			continue
+		}
+		start, rest := n.from-len(before)+at+len(intro), before[at+len(intro):]
+		end := strings.IndexAny(rest, "|>")
+		if intro == "alue" { // the name must be in the same object or element
+			end = len(rest) * btoi(isLabelAt(sc.text, start) && !strings.ContainsAny(rest, "{}<>;") && !byteIn(sc.text, skipQuote(sc.text, n.to), ":="))
+		}
+		if end > 0 {
+			sc.readStatement(name{n.rule, start, start, n.strength, true}, start+end)
+			return
+		}
 	}
 }
 
@@ -159,6 +175,10 @@ func (st *statement) readPunctuation(c byte, at int) {
 		st.distance, st.newField, st.skipValue = max(st.distance, near), true, false
 		if c == ';' && st.depth == 0 || c == '&' && byteIn(s, st.pos, "&") {
 			st.stop()
+		}
+	case '<':
+		if strings.HasSuffix(s[:st.pos], "<<<") { // the shell's here string
+			st.expectValue()
 		}
 	case '>':
 		if st.lines == 0 && byteIn(s, at-1, `"'`) { // the attributes end, as in <password type="text">
@@ -245,6 +265,8 @@ func (st *statement) readWord(quote byte) {
 	case strings.HasPrefix(s[st.pos:], "://"): // other rules look into URLs
 		st.pos = urlLen(s[st.pos+len("://"):min(len(s), st.pos+longestStatement)]) + st.pos + len("://")
 		st.passWord()
+	case quote != 0 && byteIn(s, st.pos, ":") && alnum.at(s, st.pos+1) && !idWords.has(last): // "user:password"
+		st.passWord()
 	case isLabelAt(s, st.pos):
 		st.readLabel(last, byteIn(s, st.pos, "=") && !byteIn(s, from-1, "="))
 	case isComparedAt(s, st.pos):
@@ -262,7 +284,8 @@ func (st *statement) readWord(quote byte) {
 // readLabel deals with a word before : or =, given its last part. It may be the
 // field that holds the name's value, a type, or the name of something else.
 func (st *statement) readLabel(last string, isParameter bool) {
-	isChild := st.depth > 0 || st.nested
+	isArgument := quote.at(st.text, st.name.to) && byteIn(st.text, st.name.to+1, ",") // getenv("PW", unset="X")
+	isChild := st.depth > 0 || st.nested || isParameter && isArgument
 	switch {
 	case valueWords.has(last) && (st.name.strength >= tokenName || !st.newField):
 		st.expectValue()
@@ -280,8 +303,15 @@ func (st *statement) readLabel(last string, isParameter bool) {
 // takeLiteral adds the literal that starts here, if it is a secret.
 func (st *statement) takeLiteral(quote byte) bool {
 	wanted := secretLooks[st.name.strength][st.distance]
-	if !st.name.exact && st.distance != next {
+	switch isArgument := quote != 0 && st.depth > 0 && st.name.strength >= serviceName; {
+	case st.name.exact || st.distance == next:
+	case isArgument: // wifi.begin("home", "Summer2024")
+		wanted &= random | symbols | capitalAndNumber
+	default:
 		wanted &= random
+	}
+	if wanted&hexID != 0 && strings.Contains(st.text[st.name.from:st.name.to], "/") { // a repository or a branch, and its commit
+		wanted &^= hexID
 	}
 	if wanted == 0 {
 		return false
@@ -315,16 +345,18 @@ func (st *statement) looksUnquoted(from, to int) look {
 	s, v := st.text, st.text[from:to]
 	l := looks(v)
 	switch {
-	case l == 0, isSecretVariable(v), byteIn(s, to, "([{"), byteIn(s, to, ":") && space.at(s, to+1):
+	case l == 0, isSecretVariable(v), strings.HasSuffix(s[:from], "->"), byteIn(s, to, "([{"), byteIn(s, to, ":") && space.at(s, to+1):
 		return 0
 	case l&symbols != 0:
 		// Other symbols, and brackets after a word, are code's.
-		isCode := !strings.ContainsAny(v[1:], "!@#$%") || strings.ContainsAny(v, "()[]{}") && (st.depth > 0 || byteIn(v, lower.skip(v, 0), "([!"))
+		isCode := !strings.ContainsAny(v[1:], "!@#$%") || strings.Contains(v, ":!") || strings.Contains(v, "=!") || strings.ContainsAny(v, "()[]{}") && (st.depth > 0 || byteIn(v, lower.skip(v, 0), "([!"))
 		if isCode || !digit.any(v) {
 			return 0
 		}
 	case st.inCode(from, to):
 		return l & random * look(btoi(!dot.any(v) && randomness(v) > len(v)/4))
+	case st.distance != next && l&(hexKey|hexID) != 0:
+		return l * look(btoi(isFlagAt(s, max(0, from-len("-t ")))))
 	case st.distance != next:
 		return l & (random | capitalAndNumber*look(btoi(st.words <= 1 && st.name.strength != tokenName)))
 	case !st.name.exact && lower.any(s[st.name.from:st.name.to]) || underscore.any(v):

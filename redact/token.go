@@ -110,6 +110,17 @@ func matchAirtable(sc *scanner, h hit) {
 	}
 }
 
+// matchDiscord matches a bot's number in base64, a time stamp and a signature, with dots between.
+func matchDiscord(sc *scanner, h hit) {
+	s := sc.text[:min(len(sc.text), h.from+lookahead)]
+	id := alnum.skip(s, h.from)
+	stamp := base64URL.skip(s, id+1)
+	end := base64URL.skip(s, stamp+1)
+	if id-h.from >= 24 && dot.at(s, id) && stamp-id == 7 && dot.at(s, stamp) && end-stamp > 27 {
+		sc.add(h.rule, h.from, end)
+	}
+}
+
 // matchMailchimp matches 32 hex digits and then a data centre, such as -us12.
 func matchMailchimp(sc *scanner, h hit) {
 	if from := h.from - 32; from >= 0 && !follows(alnum, sc.text, from) && isHex(sc.text[from:h.from]) {

@@ -34,6 +34,9 @@ func isPlaceholder(v string) bool {
 		if byteIn(inner, 0, "{(") { // a shell's or a template's, and perhaps cut at a space
 			return len(inner) == 1 || (letter|underscore|blank).at(inner, 1) || inner[1] == '{'
 		}
+		if object, field, ok := strings.Cut(inner, "->"); ok { // PHP's and Perl's
+			return word.all(object) && (letter.at(field, 0) || byteIn(field, 0, "${_"))
+		}
 		return dotted.all(inner) && (!lower.any(inner) || !digit.any(inner))
 	case '%':
 		return len(v) == 2 || v == "%s:%s" || byteIn(inner, 0, "(") && strings.HasSuffix(v, ")s") ||
@@ -43,7 +46,7 @@ func isPlaceholder(v string) bool {
 		if byteIn(inner, 0, "{%") && (dotted.all(inner[1:]) || blank.at(inner, 1) || strings.Contains(inner, "}}")) {
 			return true
 		}
-		return (letter | underscore | hyphen | dot | blank).all(strings.TrimRight(strings.TrimSuffix(inner, "!r}"), "}>]"))
+		return (letter | underscore | hyphen | dot | blank).all(strings.TrimSuffix(strings.TrimRight(inner, "}>]"), "!r"))
 	case '#':
 		return byteIn(inner, 0, "{") // Ruby's
 	}
