@@ -24,8 +24,8 @@ func (c *Call) SetPaging(items int, keep func(n int) (next any)) {
 	c.paging = paging{items, keep}
 }
 
-// A Cursor, as a field of an input type with the tag `json:"-"`, makes the tool
-// paged. P is what the tool remembers between pages, and is stored as JSON.
+// A Cursor makes a tool paged, as a field of its input type with the tag
+// `json:"-"`. P is what the tool remembers between pages, and is stored as JSON.
 type Cursor[P any] struct {
 	// From is where this page begins, and is zero on the first page. A caller
 	// can forge it, so it must never decide what may be read.

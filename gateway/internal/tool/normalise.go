@@ -45,7 +45,7 @@ func (n *normaliser) value(s *Schema, raw json.RawMessage, path string) json.Raw
 	case Object:
 		normal, err = n.object(s, raw, path)
 	case Array:
-		normal, err = n.list(s, raw, path)
+		normal = n.list(s, raw, path)
 	default:
 		normal, err = n.scalar(s, raw, path)
 	}
@@ -135,7 +135,7 @@ func (s *Schema) isPlaceholder(raw json.RawMessage) bool {
 	return err == nil && f == 0
 }
 
-func (n *normaliser) list(s *Schema, raw json.RawMessage, path string) (json.RawMessage, error) {
+func (n *normaliser) list(s *Schema, raw json.RawMessage, path string) json.RawMessage {
 	// Some clients send a list as the text of its JSON, or one item in place of a list.
 	var given []json.RawMessage
 	if json.Unmarshal([]byte(textOf(raw)), &given) != nil || given == nil {
@@ -153,7 +153,7 @@ func (n *normaliser) list(s *Schema, raw json.RawMessage, path string) (json.Raw
 		}
 		value := n.value(s.Items, item, itemPath)
 		if value == nil {
-			return nil, nil
+			return nil
 		}
 		items = append(items, string(value))
 	}
@@ -161,7 +161,7 @@ func (n *normaliser) list(s *Schema, raw json.RawMessage, path string) (json.Raw
 		slices.Sort(items)
 		items = slices.Compact(items)
 	}
-	return fmt.Appendf(nil, "[%s]", strings.Join(items, ",")), nil
+	return fmt.Appendf(nil, "[%s]", strings.Join(items, ","))
 }
 
 // splitWords replaces each string by its words, so that "a, b" is two items.

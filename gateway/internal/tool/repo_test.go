@@ -11,14 +11,14 @@ func TestRepoGlobAsTyped(t *testing.T) {
 	for typed, want := range map[string]string{
 		"*":                            "acme/api Acme/Web globex/api legacy",
 		"*/*":                          "acme/api Acme/Web globex/api legacy",
-		" ACME/* ":                     "acme/api Acme/Web",
+		"ACME/*":                       "acme/api Acme/Web",
 		"acme/":                        "acme/api Acme/Web",
 		"api":                          "acme/api globex/api",
 		"*/a?i":                        "acme/api globex/api",
 		"leg*":                         "legacy",
 		"https://github.com/acme/web/": "Acme/Web",
 	} {
-		glob, err := parseRepoGlob(typed)
+		glob, err := parseRepoGlob(" " + typed + " ")
 		got := slices.DeleteFunc(slices.Clone(repos), func(name string) bool { return !RepoGlob(glob).Matches(name) })
 		if err != nil || strings.Join(got, " ") != want {
 			t.Errorf("%q matches %q, %v; want %s", typed, got, err, want)
