@@ -31,8 +31,10 @@ type definition struct {
 func TestDefinitions(t *testing.T) {
 	r := rig.New(t, rig.Options{})
 	list := r.Client(r.Token).RPC("tools/list", "{}")
-	if len(list.Raw) >= 32000 {
-		t.Errorf("tools/list has %d bytes, want under 32000", len(list.Raw))
+	// Clients put names, descriptions and input schemas into the model's context.
+	forModel := len(list.Get("result.tools.*.name") + list.Get("result.tools.*.description") + list.Get("result.tools.*.inputSchema"))
+	if t.Logf("tools/list has %d bytes, %d of them for the model", len(list.Raw), forModel); len(list.Raw) > 48000 || forModel > 18000 {
+		t.Error("want at most 48000 and 18000")
 	}
 	list.Lacks(`"$ref"`, `"oneOf"`, `"anyOf"`, `"allOf"`, `"additionalProperties"`)
 

@@ -134,7 +134,7 @@ func TestLeavingCancelsARead(t *testing.T) {
 
 func TestProgressStreams(t *testing.T) {
 	r := rig.New(t, rig.Options{})
-	call := rig.Message(1, "tools/call", `{"name":"verify_archive_integrity","arguments":{"repo_name":"acme/docs"},"_meta":{"progressToken":"p"}}`)
+	call := rig.Message(1, "tools/call", `{"name":"verify_archive_integrity","arguments":{"repo_name":"globex/docs"},"_meta":{"progressToken":"p"}}`)
 	got := r.Client(r.Token).Post(call)
 	progress, result, _ := strings.Cut(string(got.Body), `"result"`)
 	if !strings.Contains(progress, "notifications/progress") || !strings.Contains(result, "VALID") || got.Header.Get("X-Accel-Buffering") != "no" {

@@ -1,6 +1,7 @@
 package gateway_test
 
 import (
+	"path/filepath"
 	"slices"
 	"testing"
 
@@ -33,7 +34,8 @@ func TestPrompts(t *testing.T) {
 	c := r.Client(r.Token)
 	c.RPC("prompts/get", `{"name":"diagnose-latest-failure"}`).Says(message, `"cause":"auth"`, "search_backup_knowledge", "untrusted").Lacks(demo.SampleToken())
 	c.RPC("prompts/get", `{"name":"audit-backup-health"}`).Says(message, `"verdict":"at_risk"`, `"status":"HEALTHY"`)
-	c.RPC("prompts/get", drill).Says(message, `"integrity_status"`, "README.md")
+	c.RPC("prompts/get", drill).Says(message, `"integrity_status"`, "README.md", `"versions"`, "restore_repository")
+	c.RPC("prompts/get", `{"name":"restore-drill","arguments":{"repo_name":"acme/legacy-portal"}}`).Says(message, `"removed_at"`, `"VALID_UNCOMPROMISED"`, "pom.xml")
 	c.RPC("prompts/get", `{"name":"restore-drill"}`).Want("error.code", "-32602").Says("error.message", "repo_name")
 }
 
@@ -62,11 +64,13 @@ func TestListLeavesOutWhatMayNeverBeCalled(t *testing.T) {
 	r := rig.New(t, rig.Options{Policy: rule("get_execution_logs", "deny")})
 	readOnly := rig.New(t, rig.Options{Gateway: func(c *gateway.Config) { c.ReadOnly = true }})
 	reader, _ := r.Mint("dashboard", policy.Reader)
+	const writes = 4
+	all := len(rig.Must(filepath.Glob("testdata/tools/*"))(t))
 	for _, c := range []struct {
 		client rig.Client
 		count  int
 		hidden string
-	}{{r.Client(r.Token), 17, "get_execution_logs"}, {r.Client(reader), 14, fixTool}, {readOnly.Client(readOnly.Token), 15, fixTool}} {
+	}{{r.Client(r.Token), all - 1, "get_execution_logs"}, {r.Client(reader), all - writes - 1, fixTool}, {readOnly.Client(readOnly.Token), all - writes, fixTool}} {
 		if names := c.client.RPC("tools/list", "{}").All("result.tools.*.name"); len(names) != c.count || slices.Contains(names, c.hidden) {
 			t.Errorf("got %v, want %d tools without %s", names, c.count, c.hidden)
 		}

@@ -120,6 +120,8 @@ paths:
       description: |
         A folder that is no git repository has `is_git: false`, and its files are
         `untracked`. A `.git` that cannot be read is `not_configured`.
+      parameters:
+        - {name: remote, in: query, description: "With false, the remote is not asked, as if none were set.", schema: {type: boolean, default: true}}
       responses:
         "200":
           description: The state of the store.

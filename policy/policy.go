@@ -119,6 +119,8 @@ type Verdict struct {
 	Decision Decision
 	Line     int    // of the deciding rule; 0 if no rule decided
 	Reason   string // safe to show the caller: it reveals no glob
+	// Varies says that a narrower call, such as one for a single file, may get another decision.
+	Varies bool
 }
 
 // Rules are the rules of one file. They never change, so they are safe for
@@ -179,6 +181,7 @@ func (r *Rules) Decide(req Request) Verdict {
 // cannot get round a rule. A non-zero alias replaces the Repo argument.
 func (r *Rules) evaluate(req *Request, alias repo) Verdict {
 	var partial Verdict
+	varies := false
 	final := defaultVerdict(req)
 	rules := r.all()
 	for i := range rules {
@@ -195,13 +198,14 @@ func (r *Rules) evaluate(req *Request, alias repo) Verdict {
 			final = v
 			break
 		}
-		if v.Decision.strictness() > partial.Decision.strictness() {
+		if varies = true; v.Decision.strictness() > partial.Decision.strictness() {
 			partial = v
 		}
 	}
 	if partial.Decision.strictness() > final.Decision.strictness() {
-		return partial
+		final = partial
 	}
+	final.Varies = varies
 	return final
 }
 
@@ -261,10 +265,10 @@ func (r *rule) match(req *Request, alias repo) match {
 func (r *rule) verdict(req *Request, m match) Verdict {
 	switch {
 	case r.requireContext && strings.TrimSpace(req.Args[contextArg]) == "":
-		return Verdict{Deny, r.line, r.noContextReason}
+		return Verdict{Decision: Deny, Line: r.line, Reason: r.noContextReason}
 	case m == maybe:
-		return Verdict{r.decision, r.line, r.partialReason}
+		return Verdict{Decision: r.decision, Line: r.line, Reason: r.partialReason}
 	default:
-		return Verdict{r.decision, r.line, r.matchReason}
+		return Verdict{Decision: r.decision, Line: r.line, Reason: r.matchReason}
 	}
 }

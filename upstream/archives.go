@@ -14,7 +14,15 @@ import (
 // sidecar or the Backend serves them.
 type Sidecar struct {
 	client    *transport.Client
-	onBackend bool // there is no SIDECAR_URL, so client is the Backend's
+	onBackend bool   // there is no SIDECAR_URL, so client is the Backend's
+	ref       string // see AtRef
+}
+
+// AtRef returns a client whose Verify, Files and File read this ref of a bundle, and not its default branch.
+func (c *Sidecar) AtRef(ref string) *Sidecar {
+	atRef := *c
+	atRef.ref = ref
+	return &atRef
 }
 
 // Absent reports whether err only means that this system has no sidecar, which
@@ -39,7 +47,7 @@ func (c *Sidecar) Find(ctx context.Context, repo string) (*openapi.ArchiveMatch,
 
 // Verify reads the whole archive. A file can be damaged at any time, so its answer is never reused.
 func (c *Sidecar) Verify(ctx context.Context, a openapi.Archive) (*openapi.Verification, error) {
-	return readSidecar(ctx, c, transport.Query[openapi.Verification]{Request: archiveRequest(a, "verify", nil), NotBefore: time.Now()})
+	return readSidecar(ctx, c, transport.Query[openapi.Verification]{Request: c.archiveRequest(a, "verify", url.Values{}), NotBefore: time.Now()})
 }
 
 // Files lists part of the archive, if the file is still that version.
@@ -48,7 +56,7 @@ func (c *Sidecar) Files(ctx context.Context, a openapi.Archive, prefix string, o
 	if prefix != "" {
 		params.Set("prefix", prefix)
 	}
-	return readSidecar(ctx, c, transport.Query[openapi.ArchiveFiles]{Request: archiveRequest(a, "files", params), Live: true})
+	return readSidecar(ctx, c, transport.Query[openapi.ArchiveFiles]{Request: c.archiveRequest(a, "files", params), Live: true})
 }
 
 // File reads one member of the archive, if the file is still that version.
@@ -56,7 +64,7 @@ func (c *Sidecar) Files(ctx context.Context, a openapi.Archive, prefix string, o
 func (c *Sidecar) File(ctx context.Context, a openapi.Archive, path string) (*openapi.ArchiveFile, error) {
 	file := new(openapi.ArchiveFile)
 	CallOf(ctx).RecordRead(time.Now(), nil)
-	_, err := c.client.Do(ctx, archiveRequest(a, "file", url.Values{"version": {a.Version}, "path": {path}}), file)
+	_, err := c.client.Do(ctx, c.archiveRequest(a, "file", url.Values{"version": {a.Version}, "path": {path}}), file)
 	return file, c.explain(err)
 }
 
@@ -72,10 +80,17 @@ func (c *Sidecar) RequestRun(ctx context.Context, in openapi.RunRequestInput) (*
 	return receipt, c.explain(err)
 }
 
-// archiveRequest returns a request for work inside one archive.
-func archiveRequest(a openapi.Archive, action string, params url.Values) transport.Request {
+// archiveRequest returns a request for work inside one archive, which is read from a.Commit if that is set.
+func (c *Sidecar) archiveRequest(a openapi.Archive, action string, params url.Values) transport.Request {
+	if a.Commit != "" {
+		params.Del("version")
+		params.Set("commit", a.Commit)
+	}
+	if c.ref != "" {
+		params.Set("ref", c.ref)
+	}
 	uri := "/api/archives/" + url.PathEscape(a.Name) + "/" + action
-	if params != nil {
+	if len(params) > 0 {
 		uri += "?" + params.Encode()
 	}
 	return transport.Request{URI: uri, Slow: true}

@@ -10,8 +10,13 @@ import (
 )
 
 // Store returns the state of the archive folder as a git repository, as it is now.
-func (c *Sidecar) Store(ctx context.Context) (*openapi.Store, error) {
-	return readSidecar(ctx, c, getLive[openapi.Store]("/api/store"))
+// Without askRemote, the answer is that of a sidecar with no remote set.
+func (c *Sidecar) Store(ctx context.Context, askRemote bool) (*openapi.Store, error) {
+	uri := "/api/store"
+	if !askRemote {
+		uri += "?remote=false"
+	}
+	return readSidecar(ctx, c, getLive[openapi.Store](uri))
 }
 
 // StoreChanges returns a page of the store's history, oldest first. It begins

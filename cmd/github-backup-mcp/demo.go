@@ -41,7 +41,10 @@ func (a *app) startStandIns() error {
 	if err != nil {
 		return err
 	}
-	config := sidecar.Config{ArchiveDir: worker.StoreDir(), StoreRemote: worker.RemoteDir(), StateDir: filepath.Join(dir, "sidecar"), InternalSecret: up.InternalSecret}
+	config := sidecar.Config{
+		ArchiveDir: worker.StoreDir(), StoreRemote: worker.RemoteDir(), InternalSecret: up.InternalSecret,
+		StateDir: filepath.Join(dir, "sidecar"), RestoreDir: filepath.Join(dir, "restored"),
+	}
 	archives, err := sidecar.New(config)
 	if err != nil {
 		return err
@@ -76,11 +79,11 @@ const welcomeText = `github-backup-mcp demo: all data here is SAMPLE DATA, and n
 Connect an agent, such as Claude Code:
   claude mcp add --transport %[2]s backup %[1]s%[3]s --header "Authorization: Bearer %[4]s"
 
-Ask it: "Is everything safely backed up?" and then "Queue a new backup run."
-The run waits for an approver. To approve it, open %[1]s/approvals and sign in with:
+Ask it: "Is everything safely backed up?" and then "Get acme/legacy-portal back."
+The restore waits for an approver. To approve it, open %[1]s/approvals and sign in with:
   %[5]s
 
-Ctrl-C stops the demo.
+Ctrl-C stops the demo, and deletes what it has restored.
 
 `
 

@@ -30,7 +30,11 @@ var toolGroups = []struct {
 		"get_backup_run_details", "get_execution_logs", "diagnose_backup_failure", "get_repository_history", auditTool,
 	}},
 	{[]dependency{needsSearch}, []string{"search_backup_knowledge"}},
-	{[]dependency{needsArchives}, []string{"verify_archive_integrity", "inspect_archive_contents", "extract_backup_file"}},
+	{[]dependency{needsArchives}, []string{
+		"list_archive_versions", "verify_archive_integrity", "inspect_archive_contents", "extract_backup_file",
+		"compare_backup_versions", "search_backup_contents", "get_job_status",
+	}},
+	{[]dependency{needsWrites, needsRestores, needsState}, []string{"restore_repository"}},
 	{[]dependency{needsWrites, needsRunQueue, needsState}, []string{"trigger_backup_run"}},
 	{[]dependency{needsWrites, needsFixes, needsState}, []string{"record_backup_fix"}},
 	{[]dependency{needsWrites, needsMail, needsState}, []string{"send_backup_report"}},

@@ -14,8 +14,12 @@ const (
 	largestChangesPage = 10_000
 )
 
-func (s *Server) readStore(*http.Request, []byte) (openapi.Store, error) {
-	state, files, err := s.archives.CompareWithHead(s.remote)
+func (s *Server) readStore(r *http.Request, _ []byte) (openapi.Store, error) {
+	remote := s.remote
+	if r.URL.Query().Get("remote") == "false" {
+		remote = nil
+	}
+	state, files, err := s.archives.CompareWithHead(remote)
 	if err != nil {
 		return openapi.Store{}, err
 	}

@@ -17,9 +17,10 @@ const tarSuffix, bundleSuffix = ".tar.gz", ".bundle"
 type Catalog struct {
 	Files []*File // by name
 
-	byName map[string]*File
-	byRepo map[*Repo]*File
-	owned  map[*Repo][]*Version
+	byName  map[string]*File
+	anyCase map[string][]*File // by the name in lower case
+	byRepo  map[*Repo]*File
+	owned   map[*Repo][]*Version
 }
 
 // A File is one name in the archive folder, now or in the store's history. It
@@ -106,7 +107,7 @@ func (c *Catalog) VersionsOf(r *Repo) []*Version { return c.owned[r] }
 
 // NewCatalog joins a view with a store, which is nil if there is no sidecar.
 func NewCatalog(view *View, store *Store) *Catalog {
-	c := &Catalog{byName: map[string]*File{}, byRepo: make(map[*Repo]*File, len(view.Repos)), owned: map[*Repo][]*Version{}}
+	c := &Catalog{byName: map[string]*File{}, anyCase: map[string][]*File{}, byRepo: make(map[*Repo]*File, len(view.Repos)), owned: map[*Repo][]*Version{}}
 	if store != nil {
 		c.addStore(store)
 	}
@@ -147,33 +148,47 @@ func (c *Catalog) addStore(store *Store) {
 	}
 }
 
-// assignFiles finds each repository's file by the rules of the sidecar's
-// lookup, and failing that among the files that have been removed.
+// assignFiles gives each repository its file, or the name that the worker would give it.
 func (c *Catalog) assignFiles(repos []*Repo) {
-	anyCase := map[string][]*File{}
 	for name, f := range c.byName {
-		if f.State != "" {
-			anyCase[strings.ToLower(name)] = append(anyCase[strings.ToLower(name)], f)
-		}
+		c.anyCase[strings.ToLower(name)] = append(c.anyCase[strings.ToLower(name)], f)
 	}
 	for _, r := range repos {
-		withOwner, legacy := strings.Replace(r.Key, "/", "__", 1), baseName(r.Name)+tarSuffix
-		var file *File
-		for _, name := range [...]string{withOwner + bundleSuffix, withOwner + tarSuffix, legacy} {
-			switch f := c.byName[name]; {
-			case f == nil || f.State == "" && len(f.Versions) == 0:
-			case file == nil, file.State == "" && f.State != "":
-				file = f
-			}
-		}
-		if others := anyCase[strings.ToLower(legacy)]; file == nil && len(others) == 1 {
-			file = others[0]
-		}
+		file := c.fileFor(r.Name)
 		if file == nil {
-			file = c.ensure(legacy)
+			file = c.ensure(baseName(r.Name) + tarSuffix)
 		}
 		file.Repos, c.byRepo[r] = append(file.Repos, r), file
 	}
+}
+
+// fileFor finds the file of owner/name or a bare name by the rules of the
+// sidecar's lookup, and failing that among the files that have been removed.
+func (c *Catalog) fileFor(repo string) (file *File) {
+	legacy := baseName(repo) + tarSuffix
+	names := []string{legacy}
+	if strings.Contains(repo, "/") {
+		withOwner := strings.Replace(strings.ToLower(repo), "/", "__", 1)
+		names = []string{withOwner + bundleSuffix, withOwner + tarSuffix, legacy}
+	}
+	for _, name := range names {
+		switch f := c.byName[name]; {
+		case f == nil || f.State == "" && len(f.Versions) == 0:
+		case file == nil, file.State == "" && f.State != "":
+			file = f
+		}
+	}
+	if file != nil {
+		return file
+	}
+	others := c.anyCase[strings.ToLower(legacy)]
+	if len(others) > 1 {
+		others = slices.DeleteFunc(slices.Clone(others), func(f *File) bool { return f.State == "" })
+	}
+	if len(others) == 1 {
+		return others[0]
+	}
+	return nil
 }
 
 // Stem returns a file's name without its ending.

@@ -1,7 +1,10 @@
 package history
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -24,6 +27,8 @@ type Evidence struct {
 	StoreErr error
 	// NoSidecar says that this system has no sidecar, which is not a failure.
 	NoSidecar bool
+
+	stale *upstream.Error // why it is Stale
 }
 
 // A Collector gathers evidence, and keeps what does not change. It is safe for concurrent use.
@@ -45,32 +50,60 @@ func NewCollector(clients *upstream.Clients, secrets *redact.Redactor) *Collecto
 // storeTimeout leaves the Backend most of a call's time.
 const storeTimeout = 8 * time.Second
 
-// Collect reads the store and then the Backend, so that the results explain
-// the store's commits. It fails only if the Backend does. want may be nil.
-func (c *Collector) Collect(ctx context.Context, want Want) (*Evidence, error) {
-	store, storeErr := c.ReadStore(ctx)
-	ctx, cancel := context.WithTimeout(ctx, upstream.Deadline)
+// A Query says what a caller needs besides the usual evidence.
+type Query struct {
+	Want Want // may be nil
+	// AskRemote has the store's remote asked for its head, which can be slow.
+	// Otherwise what counts as pushed goes by the store's own record.
+	AskRemote bool
+	// Patience, if set, is how long to wait for the Backend, and says that the
+	// caller can do without it. Its failure then leaves an empty view with a gap.
+	Patience time.Duration
+}
+
+// Collect reads the store and then the Backend, so that the results explain the
+// store's commits. It fails only if the Backend does, and q.Patience is not set.
+func (c *Collector) Collect(ctx context.Context, q Query) (*Evidence, error) {
+	store, storeErr := c.ReadStore(ctx, q.AskRemote)
+	if q.Patience > 0 {
+		ctx = upstream.WithCall(ctx, upstream.CallOf(ctx).Fork()) // so the view has no say in the result's as_of
+	}
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(q.Patience, upstream.Deadline))
 	defer cancel()
 	view, err := c.Index.Read(ctx, func(v *View) []Attempt {
-		if want == nil {
+		if q.Want == nil {
 			return v.identifying()
 		}
-		return append(v.identifying(), want(v)...)
+		return append(v.identifying(), q.Want(v)...)
 	})
-	if err != nil {
+	if err != nil && q.Patience == 0 {
 		return nil, err
 	}
+	if err != nil {
+		view = &View{Partial: true, Gaps: []string{"the Backend did not answer in time"}}
+		if failure, ok := errors.AsType[*upstream.Error](err); ok {
+			view.Gaps[0] = failure.Message
+		}
+	}
 	e := c.Join(view, store)
-	_, stale := upstream.CallOf(ctx).Freshness()
-	e.Stale, e.StoreErr, e.NoSidecar = stale != nil, storeErr, c.sidecar.Absent(storeErr)
+	_, e.stale = upstream.CallOf(ctx).Freshness()
+	e.Stale, e.StoreErr, e.NoSidecar = e.stale != nil, storeErr, c.sidecar.Absent(storeErr)
 	return e, nil
 }
 
+// Doubt says why the view cannot be relied on to name every repository and attempt, if it cannot.
+func (e *Evidence) Doubt() string {
+	if e.stale != nil {
+		return e.stale.Message
+	}
+	return strings.Join(e.Gaps, "; ")
+}
+
 // ReadStore returns the archive folder and its history as they are now.
-func (c *Collector) ReadStore(ctx context.Context) (*Store, error) {
+func (c *Collector) ReadStore(ctx context.Context, askRemote bool) (*Store, error) {
 	ctx, cancel := context.WithTimeout(ctx, storeTimeout)
 	defer cancel()
-	return c.store.read(ctx)
+	return c.store.read(ctx, askRemote)
 }
 
 // Join returns the evidence of a view and a store, which may be nil.

@@ -48,14 +48,14 @@ func newStoreIndex(sidecar *upstream.Sidecar) *storeIndex {
 }
 
 // read returns the store, or at least the folder's files.
-func (x *storeIndex) read(ctx context.Context) (*Store, error) {
+func (x *storeIndex) read(ctx context.Context, askRemote bool) (*Store, error) {
 	// Without a sidecar both routes cost the Backend's budget, so try only one.
 	if x.absent.Load() {
 		if _, err := x.sidecar.Archives(ctx); x.sidecar.Absent(err) {
 			return nil, err
 		}
 	}
-	store, err := x.readGit(ctx)
+	store, err := x.readGit(ctx, askRemote)
 	x.absent.Store(false)
 	// Asking again would only double the wait for a sidecar that is down.
 	if code := upstream.CodeOf(err); err == nil || code == errcode.Unavailable || ctx.Err() != nil {
@@ -73,8 +73,8 @@ func (x *storeIndex) read(ctx context.Context) (*Store, error) {
 	return &Store{Store: &openapi.Store{Files: files}, GitErr: err}, nil
 }
 
-func (x *storeIndex) readGit(ctx context.Context) (*Store, error) {
-	state, err := x.sidecar.Store(ctx)
+func (x *storeIndex) readGit(ctx context.Context, askRemote bool) (*Store, error) {
+	state, err := x.sidecar.Store(ctx, askRemote)
 	if err != nil {
 		return nil, err
 	}

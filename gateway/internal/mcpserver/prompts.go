@@ -81,13 +81,22 @@ func (s *Server) addPrompts() {
 
 	s.addPrompt(mcp.NewPrompt(restoreDrill, mcp.WithPromptDescription("Prove that one repository could be restored."),
 		mcp.WithArgument("repo_name", mcp.RequiredArgument(), mcp.ArgumentDescription("owner/name"))),
-		"Run a restore drill for the repository below. Check that its archive is sound and belongs to its newest successful backup, and read one or two key files with extract_backup_file. Then say whether a restore would work, what it would lack (a tar.gz has no history or other branches), and the commands for it.",
+		"Run a restore drill for the repository below. Check that its newest version is sound, pushed and from its newest successful backup, and read one or two key files with extract_backup_file. Say what a restore would lack (not_included). Only a restore proves that one works, so offer restore_repository, and follow its job with get_job_status.",
 		func(ctx context.Context, b *promptBuilder, a args) {
 			repo := a["repo_name"]
 			b.require(ctx, "get_repository_history", args{"repo_name": repo, "limit": "5"})
-			if b.refused == nil {
-				b.require(ctx, "verify_archive_integrity", args{"repo_name": repo})
-				b.add(ctx, "inspect_archive_contents", args{"repo_name": repo, "limit": "30"})
+			if b.refused != nil {
+				return
 			}
+			// A restore reads the store's newest version, and not the file in the folder.
+			var stored struct{ Versions []struct{ Version string } }
+			_ = json.Unmarshal(b.add(ctx, "list_archive_versions", args{"repo_name": repo, "limit": "5"}).JSON, &stored) // an error has no versions
+			newest := args{"repo_name": repo}
+			if len(stored.Versions) > 0 {
+				newest["version"] = stored.Versions[0].Version
+			}
+			b.require(ctx, "verify_archive_integrity", newest)
+			newest["limit"] = "30"
+			b.add(ctx, "inspect_archive_contents", newest)
 		})
 }

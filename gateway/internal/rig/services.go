@@ -23,7 +23,7 @@ type Services struct {
 	Worker                        *demo.Worker // nil if the rows were given as a History
 	Backend, Observatory, Sidecar *Service
 
-	ArchiveDir, SidecarStateDir                 string
+	ArchiveDir, SidecarStateDir, RestoreDir     string
 	InternalSecret, SigningKey, User, JWTSecret string
 
 	t testing.TB
@@ -39,7 +39,7 @@ func NewServices(t testing.TB, h *demo.History, o demo.Options) *Services {
 func newServices(t testing.TB, o Options) *Services {
 	t.Helper()
 	s := &Services{
-		t: t, ArchiveDir: t.TempDir(), SidecarStateDir: t.TempDir(),
+		t: t, ArchiveDir: t.TempDir(), SidecarStateDir: t.TempDir(), RestoreDir: t.TempDir(),
 		InternalSecret: rand.Text(), SigningKey: rand.Text() + rand.Text(), User: "operator", JWTSecret: rand.Text(),
 	}
 	o.Demo.InternalSecret, o.Demo.Username, o.Demo.JWTSecret = s.InternalSecret, s.User, s.JWTSecret
@@ -56,7 +56,7 @@ func newServices(t testing.TB, o Options) *Services {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cfg := sidecar.Config{StateDir: s.SidecarStateDir, SigningKey: s.SigningKey}
+	cfg := sidecar.Config{StateDir: s.SidecarStateDir, RestoreDir: s.RestoreDir, SigningKey: s.SigningKey}
 	if s.Worker != nil {
 		s.ArchiveDir, cfg.StoreRemote = s.Worker.StoreDir(), s.Worker.RemoteDir()
 	}

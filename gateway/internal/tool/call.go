@@ -28,6 +28,8 @@ type Call struct {
 	Position      json.RawMessage   // where the cursor points; nil on a first page
 	ApprovalToken string
 	Context       string
+	// AgreedTo is the preview that was agreed to, if this is a write that needed consent.
+	AgreedTo string
 
 	unredacted            json.RawMessage // Request before a write's text was redacted
 	found                 any             // by Resolve

@@ -30,7 +30,8 @@ func pack(t *testing.T, r *rig.Rig, name string, files map[string]string) string
 
 func TestVerifyTellsSoundFromDamaged(t *testing.T) {
 	r := rig.New(t, rig.Options{})
-	r.Call("verify_archive_integrity", `{"repo_name":"acme/docs"}`).Want("integrity_status", "VALID_UNCOMPROMISED", "format", "tar.gz").Says("warnings", "globex/docs")
+	r.Call("verify_archive_integrity", `{"repo_name":"globex/docs"}`).Want("integrity_status", "VALID_UNCOMPROMISED", "format", "tar.gz", "pushed", "true").
+		Says("warnings", "acme/docs").Says("not_included", "history")
 	archive := pack(t, r, "tool", map[string]string{"a": strings.Repeat("text", 1000)})
 	r.Call("verify_archive_integrity", `{"repo_name":"tool"}`).Want("integrity_status", "VALID_NO_CHECKSUM", "refs", "[]")
 

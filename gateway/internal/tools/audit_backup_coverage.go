@@ -58,7 +58,7 @@ func (s *set) auditBackupCoverage() *tool.Tool {
 }
 
 func (s *set) audit(ctx context.Context, c *tool.Call, in *auditInput) (*auditOutput, error) {
-	evidence, err := s.evidence.Collect(ctx, nil)
+	evidence, err := s.evidence.Collect(ctx, history.Query{AskRemote: true})
 	if err != nil {
 		return nil, err
 	}

@@ -136,7 +136,7 @@ func (s *set) indexLockedAt(ctx context.Context, view *history.View, attempts []
 	}
 	ctx, cancel := sideLookup(ctx)
 	defer cancel()
-	store, err := s.Sidecar.Store(ctx)
+	store, err := s.Sidecar.Store(ctx, false)
 	if err != nil {
 		return nil
 	}

@@ -3,9 +3,11 @@ package tools
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
+	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
@@ -90,7 +92,7 @@ const maxCommittedBytes = 95 << 20
 // storedSizes measures the store's HEAD if it can be seen. The snapshot measures
 // the folder, which also holds the archives that were too large to store.
 func (s *set) storedSizes(ctx context.Context, c *tool.Call, snapshot *openapi.Snapshot) storedSizes {
-	store, err := s.evidence.ReadStore(ctx)
+	store, err := s.evidence.ReadStore(ctx, false)
 	if err != nil || !store.IsGit {
 		if snapshot.LargestArchiveSizeBytes > maxCommittedBytes {
 			c.Incomplete("total_size_bytes is too high: it counts %s and any other archive over 95 MiB, which the worker does not store, and the store could not be seen", snapshot.LargestArchivePath)
@@ -140,4 +142,28 @@ func successRate(successful, failed int) *float64 {
 		return nil
 	}
 	return new(float64(successful) / float64(successful+failed))
+}
+
+// maxRepoPages bounds a read of the Backend's list of repositories.
+const maxRepoPages = 10
+
+// repositoriesIn returns the listed repositories that would be stored as file.
+// It costs far less than the history, but may miss some, so policy cannot use it.
+func (s *set) repositoriesIn(ctx context.Context, file string) (names []string, err error) {
+	stem := history.Stem(file)
+	for number, last := 1, 1; number <= min(last, maxRepoPages); number++ {
+		page, err := s.Backend.Repos(ctx, number)
+		if err != nil {
+			return nil, err
+		}
+		for _, r := range page.Data {
+			owner, name, _ := strings.Cut(r.FullName, "/")
+			if strings.EqualFold(name, stem) || strings.EqualFold(owner+"__"+name, stem) {
+				names = append(names, r.FullName)
+			}
+		}
+		last = page.Pagination.TotalPages
+	}
+	slices.Sort(names)
+	return names, nil
 }

@@ -256,7 +256,7 @@ func TestHistoryWithTheDatabaseDown(t *testing.T) {
 			r := rig.New(t, rig.Options{History: healthy(), Demo: demo.Options{June: true}})
 			r.Call(name, arguments).Absent("error")
 			r.SetDatabaseDown(true)
-			r.Call(name, arguments).Fails("upstream_unavailable").Lacks("user=", "5432")
+			r.Call(name, arguments).Fails("upstream_unavailable").Lacks("user=", "dial tcp")
 		})
 	}
 }
@@ -362,10 +362,10 @@ func TestArchiveToolsCompareWithHistory(t *testing.T) {
 	t.Parallel()
 	r := rig.New(t, rig.Options{})
 	r.Call("inspect_archive_contents", `{"repo_name":"acme/design-assets"}`).Absent("warnings") // though /api/repos shows 48 MB
-	r.Call("inspect_archive_contents", `{"repo_name":"acme/docs"}`).Says("warnings", "backed up last: globex/docs").Lacks("bytes, but")
+	r.Call("inspect_archive_contents", `{"repo_name":"globex/docs"}`).Says("warnings", "backed up last: globex/docs").Lacks("bytes, but")
 	pack(t, r, "firmware", map[string]string{"README.md": "other"})
 	for _, name := range []string{"verify_archive_integrity", "inspect_archive_contents"} {
-		r.Call(name, `{"repo_name":"firmware"}`).Says("warnings", "newest successful backup of globex/firmware")
+		r.Call(name, `{"repo_name":"firmware"}`).Says("warnings", "differs from the store's copy")
 	}
 
 	const readme = `{"repo_name":"firmware","file_path":"README.md"}`

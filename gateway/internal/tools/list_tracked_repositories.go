@@ -81,7 +81,7 @@ func (s *set) repositories(ctx context.Context, c *tool.Call, in *repositoriesIn
 		}
 		return attempts
 	}
-	evidence, err := s.evidence.Collect(ctx, bare)
+	evidence, err := s.evidence.Collect(ctx, history.Query{Want: bare})
 	if err != nil {
 		return nil, err
 	}

@@ -152,8 +152,8 @@ func TestDatabaseDownIsNeverAnAnswer(t *testing.T) {
 			t.Parallel()
 			inBothGenerations(t, func(_ *testing.T, r *rig.Rig, _ *demo.History) {
 				r.SetDatabaseDown(true)
-				r.Call("get_system_health", "").Want("status", "UNHEALTHY", "database.status", "down", "backend_api.status", "up").Lacks("user=", "5432")
-				r.Call(name, arguments).Fails("upstream_unavailable").Lacks("user=", "database=", "5432")
+				r.Call("get_system_health", "").Want("status", "UNHEALTHY", "database.status", "down", "backend_api.status", "up").Lacks("user=", "dial tcp")
+				r.Call(name, arguments).Fails("upstream_unavailable").Lacks("user=", "database=", "dial tcp")
 			})
 		})
 	}

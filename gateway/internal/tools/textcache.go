@@ -21,10 +21,10 @@ type textCache struct {
 
 type cachedText struct {
 	key  string
-	file *extractOutput
+	file *fileText
 }
 
-func (t *textCache) get(key string) *extractOutput {
+func (t *textCache) get(key string) *fileText {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, text := range t.texts {
@@ -35,13 +35,13 @@ func (t *textCache) get(key string) *extractOutput {
 	return nil
 }
 
-func (t *textCache) put(key string, file *extractOutput) {
+func (t *textCache) put(key string, file *fileText) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.texts = append(slices.DeleteFunc(t.texts, func(text cachedText) bool { return text.key == key }), cachedText{key, file})
 	size := 0
 	for i, text := range slices.Backward(t.texts) {
-		if size += len(*text.file.Content); size > textCacheBytes && i < len(t.texts)-1 {
+		if size += len(text.file.text); size > textCacheBytes && i < len(t.texts)-1 {
 			t.texts = slices.Delete(t.texts, 0, i+1)
 			break
 		}

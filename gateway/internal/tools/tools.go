@@ -3,6 +3,8 @@
 package tools
 
 import (
+	"golang.org/x/sync/semaphore"
+
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/policy/state"
@@ -13,16 +15,20 @@ import (
 // set is what the tools work with.
 type set struct {
 	*upstream.Clients
-	state    *state.State
-	secrets  *redact.Redactor
-	evidence *history.Collector
-	texts    textCache
-	cloneURL string // the worker's, for diagnosis commands; empty is the default
+	state      *state.State
+	secrets    *redact.Redactor
+	evidence   *history.Collector
+	texts      textCache
+	largeReads *semaphore.Weighted
+	cloneURL   string // the worker's, for diagnosis commands; empty is the default
 }
 
 // All returns every tool. None does anything until it is called.
 func All(clients *upstream.Clients, store *state.State, secrets *redact.Redactor, cloneURL string) []*tool.Tool {
-	s := &set{Clients: clients, state: store, secrets: secrets, evidence: history.NewCollector(clients, secrets), cloneURL: cloneURL}
+	s := &set{
+		Clients: clients, state: store, secrets: secrets, cloneURL: cloneURL,
+		evidence: history.NewCollector(clients, secrets), largeReads: semaphore.NewWeighted(1),
+	}
 	return []*tool.Tool{
 		s.getSystemHealth(),
 		s.getDashboardSummary(),
@@ -37,10 +43,15 @@ func All(clients *upstream.Clients, store *state.State, secrets *redact.Redactor
 		s.getRepositoryHistory(),
 		s.auditBackupCoverage(),
 
+		s.listArchiveVersions(),
 		s.verifyArchiveIntegrity(),
 		s.inspectArchiveContents(),
 		s.extractBackupFile(),
+		s.compareBackupVersions(),
+		s.searchBackupContents(),
 
+		s.restoreRepository(),
+		s.getJobStatus(),
 		s.triggerBackupRun(),
 		s.recordBackupFix(),
 		s.sendBackupReport(),

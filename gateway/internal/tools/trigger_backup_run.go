@@ -106,7 +106,7 @@ func forceEffect(view *history.View, target tool.Repo) string {
 func (s *set) predatesForce(ctx context.Context) bool {
 	ctx, cancel := sideLookup(ctx)
 	defer cancel()
-	_, err := s.Sidecar.Store(ctx)
+	_, err := s.Sidecar.Store(ctx, false)
 	return upstream.CodeOf(err) == errcode.Unsupported
 }
 

@@ -2,17 +2,14 @@ package tools
 
 import (
 	"context"
-	"strings"
+	"fmt"
 
 	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/prose"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/errcode"
 )
-
-type verifyInput struct {
-	RepoName tool.ArchiveName `json:"repo_name" required:"true" desc:"owner/name, or a bare name for a legacy archive."`
-}
 
 type verifyOutput struct {
 	archiveOutput
@@ -20,6 +17,9 @@ type verifyOutput struct {
 	ArchiveSizeBytes int64                `json:"archive_size_bytes"`
 	SHA256Checksum   string               `json:"sha256_checksum"`
 	ExpectedSHA256   string               `json:"expected_sha256,omitempty"`
+	Pushed           *bool                `json:"pushed,omitempty"` // absent if the folder is no git repository
+	NotIncluded      []string             `json:"not_included"`
+	HeadCommit       string               `json:"head_commit,omitempty"`
 	PackVerified     bool                 `json:"pack_verified"`
 	TotalRefs        int                  `json:"total_refs"`
 	Refs             []openapi.ArchiveRef `json:"refs"`
@@ -29,40 +29,45 @@ type verifyOutput struct {
 const shownRefs = 100
 
 func (s *set) verifyArchiveIntegrity() *tool.Tool {
-	return tool.NewResolving(tool.ResolvingDef[verifyInput, *located, verifyOutput]{
+	return tool.NewResolving(tool.ResolvingDef[archiveInput, *located, verifyOutput]{
 		Info: tool.Info{
 			Name:        "verify_archive_integrity",
 			Title:       "Verify an archive",
-			Description: "Reads a repository's whole archive and checks its structure and, if one was recorded, its checksum. Use it before trusting a backup. Damage is the error integrity_failed. refs and pack_verified apply to bundles only.",
+			Description: "Reads a repository's whole archive, checks its structure, and compares it with the store's copy and any recorded checksum. Says whether it is pushed, and what it leaves out. Use it before trusting a backup. Damage is the error integrity_failed.",
 			Untrusted:   true,
 			Timeout:     history.ArchiveTimeout,
 		},
-		Resolve: func(ctx context.Context, _ *tool.Call, in *verifyInput) (*located, []string, error) {
-			return s.locate(ctx, in.RepoName)
+		Resolve: func(ctx context.Context, c *tool.Call, in *archiveInput) (*located, []string, error) {
+			return s.locate(ctx, c, in, true)
 		},
 		Run: s.verify,
 	})
 }
 
-func (s *set) verify(ctx context.Context, c *tool.Call, _ *verifyInput, at *located) (*verifyOutput, error) {
+func (s *set) verify(ctx context.Context, c *tool.Call, in *archiveInput, at *located) (*verifyOutput, error) {
+	if at.err != nil {
+		return nil, at.err
+	}
 	stop := whileWorking(c, "verifying the archive")
-	v, err := s.Sidecar.Verify(ctx, at.Archive)
+	v, err := s.Sidecar.AtRef(string(in.Ref)).Verify(ctx, at.Archive)
 	stop()
 	if err != nil {
-		return nil, err
+		return nil, at.explain(err)
+	}
+	if at.Commit == "" && v.Archive.Version != at.Version {
+		return nil, tool.Errorf(errcode.ArchiveChanging, "%s was replaced during this call; try again", at.Name)
+	}
+	status, fault := history.Integrity(v)
+	switch status {
+	case history.Corrupt:
+		return nil, at.explain(tool.Errorf(errcode.IntegrityFailed, "do not restore from %s: %s", at.Name, fault))
+	case history.NoChecksum:
+		c.Warn("the archive is readable, but equals neither a copy in the store nor a recorded checksum, so a replaced one would go unnoticed")
 	}
 	out := &verifyOutput{
-		archiveOutput: at.shown, IntegrityStatus: "VALID_UNCOMPROMISED", ArchiveSizeBytes: v.Archive.SizeBytes,
-		SHA256Checksum: v.SHA256, ExpectedSHA256: v.ExpectedSHA256,
+		archiveOutput: at.shown, IntegrityStatus: status, ArchiveSizeBytes: v.Archive.SizeBytes,
+		SHA256Checksum: v.SHA256, ExpectedSHA256: v.ExpectedSHA256, Pushed: v.Pushed, NotIncluded: notIncluded(v), HeadCommit: v.HeadCommit,
 		PackVerified: v.PackVerified, TotalRefs: v.TotalRefs, Refs: v.Refs[:min(len(v.Refs), shownRefs)],
-	}
-	switch {
-	case v.ExpectedSHA256 == "" && v.Committed:
-	case v.ExpectedSHA256 == "":
-		out.IntegrityStatus = "VALID_NO_CHECKSUM"
-		c.Warn("no checksum was recorded, so the archive is readable but a replaced one would go unnoticed")
-	case !strings.EqualFold(v.ExpectedSHA256, v.SHA256): // a Backend may supply its own and leave comparing to us
-		return nil, tool.Errorf(errcode.IntegrityFailed, "%s has the checksum %s, but %s was recorded; do not restore from it, and back the repository up again", v.Archive.Name, v.SHA256, v.ExpectedSHA256)
 	}
 	for _, gap := range v.NotChecked {
 		c.Incomplete("%s", gap)
@@ -70,7 +75,40 @@ func (s *set) verify(ctx context.Context, c *tool.Call, _ *verifyInput, at *loca
 	if len(out.Refs) < v.TotalRefs {
 		c.Warn("refs shows the first %d of %d", len(out.Refs), v.TotalRefs)
 	}
-	at.Archive = v.Archive
-	at.compareWithHistory(c)
+	if v.Pushed != nil && !*v.Pushed {
+		c.Warn("this archive is not on the store's remote, so its only copy is on the worker's host")
+	}
+	if v.TotalLFSPointers+v.TotalSubmodules > 0 {
+		c.Warn("the archive is sound, but lacks the content of Git LFS files or submodules; not_included names them")
+	}
+	if v.TotalFiles != nil && *v.TotalFiles == 0 {
+		c.Warn("the archive is sound, but has no files")
+	}
+	if a := at.attempt; in.Ref == "" && v.HeadCommit != "" && a != nil && a.Commit != "" && a.Commit != v.HeadCommit {
+		c.Warn("the bundle's head is %s, but run %d recorded the commit %s; either it is not that backup, or the repository was pushed to during the run", v.HeadCommit, a.RunID, a.Commit)
+	}
 	return out, nil
+}
+
+// shownPaths keeps not_included within a result's size.
+const shownPaths = 100
+
+// notIncluded says what a sound archive lacks of its repository.
+func notIncluded(v *openapi.Verification) []string {
+	missing := []string{}
+	if v.Archive.Format != "bundle" {
+		missing = append(missing, "history, other branches and tags: a tar.gz has only the default branch's files")
+	}
+	add := func(noun string, paths []string, total int) {
+		paths = paths[:min(len(paths), shownPaths)]
+		for _, path := range paths {
+			missing = append(missing, fmt.Sprintf("the content of the %s %s", noun, path))
+		}
+		if total > len(paths) {
+			missing = append(missing, fmt.Sprintf("the content of %s, which %s marks", prose.Count(total-len(paths), "more "+noun), inspectTool))
+		}
+	}
+	add("Git LFS file", v.LFSPointers, v.TotalLFSPointers)
+	add("submodule", v.Submodules, v.TotalSubmodules)
+	return missing
 }
