@@ -23,6 +23,9 @@ func base64Anchors() []string {
 				all = appendInBase64(all, base64.StdEncoding, text)
 				continue
 			}
+			if alnum.all(text) { // too weak a sign
+				continue
+			}
 			// Three bytes may decide only three characters, which clean text has
 			// too often. The high four bits of the next byte decide a fourth.
 			var short []string

@@ -54,16 +54,18 @@ func goSource(b *testing.B) string {
 }
 
 // compare runs redact, and reports how many times as fast it is as the regexps
-// on the same text. Both are timed by their best round, which load disturbs least.
+// on the same text. Each regexp is timed alone and by its best round, as redact
+// is, since load would slow a longer round more and flatter the ratio.
 func compare(b *testing.B, text string, redact func()) {
-	regexps := tenRegexps()
-	baseline, best := time.Hour, time.Hour
-	for range 5 {
-		start, s := time.Now(), text
-		for _, re := range regexps {
-			s = re.ReplaceAllLiteralString(s, "[REDACTED]")
+	baseline, best := time.Duration(0), time.Hour
+	for _, re := range tenRegexps() {
+		least := time.Hour
+		for range 10 {
+			start := time.Now()
+			re.ReplaceAllLiteralString(text, "[REDACTED]")
+			least = min(least, time.Since(start))
 		}
-		baseline = min(baseline, time.Since(start))
+		baseline += least
 	}
 	b.SetBytes(int64(len(text)))
 	b.ReportAllocs()
@@ -114,12 +116,12 @@ func BenchmarkWorst(b *testing.B) {
 		{"qualified", "PWD_A=PWD_"},
 		{"names", "key,"},
 		{"statements", "token a "},
-		{"statement-words", "pw aB3!"},
+		{"statement-words", " pw aB3!"},
 		{"statement-quotes", `pass"`},
-		{"statement-values", "pw Zq7Xk9Jv2Wx4 "},
+		{"statement-values", " pw " + randomText(seeded(1), "a", 12)},
 		{"commands", "mysql -p"},
-		{"pipes", "echo |-stdin"},
-		{"before", "value:pw "},
+		{"pipes", "echo |pass"},
+		{"before", "value: pw "},
 		{"flags", " -p"},
 		{"discord", "MTA"},
 		{"prefixes", "hf_SG.oy2 "},

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"slices"
@@ -207,33 +208,23 @@ func appendUnescaped(b []byte, s string) []byte {
 			b, i = append(b, s[i:end]...), end
 			continue
 		}
-		c := s[i+1]
-		switch c {
-		case 'b':
-			c = '\b'
-		case 'f':
-			c = '\f'
-		case 'n':
-			c = '\n'
-		case 'r':
-			c = '\r'
-		case 't':
-			c = '\t'
-		case 'u':
-			r := codeUnit(s[i:])
-			i = min(i+6, len(s))
-			if utf16.IsSurrogate(r) {
-				if r = utf16.DecodeRune(r, codeUnit(s[i:])); r != utf8.RuneError {
-					i += 6
-				}
-			}
-			b = utf8.AppendRune(b, r)
+		if c := s[i+1]; c != 'u' {
+			b, i = append(b, cmp.Or(controlEscapes[c], c)), i+2
 			continue
 		}
-		b, i = append(b, c), i+2
+		r := codeUnit(s[i:])
+		i = min(i+6, len(s))
+		if utf16.IsSurrogate(r) {
+			if r = utf16.DecodeRune(r, codeUnit(s[i:])); r != utf8.RuneError {
+				i += 6
+			}
+		}
+		b = utf8.AppendRune(b, r)
 	}
 	return b
 }
+
+var controlEscapes = [256]byte{'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
 // codeUnit returns the value of the \uXXXX that s starts with.
 func codeUnit(s string) rune {

@@ -45,7 +45,7 @@ type Redactor struct {
 // Secrets under 8 characters are ignored.
 func New(secrets []string, patterns ...Pattern) *Redactor {
 	r := &Redactor{rules: builtinRules, patterns: slices.Clone(patterns), isMarker: make(map[string]bool, len(builtinRules))}
-	r.index.anchors, r.index.entries = make([]anchor, 0, 1500), make([]entry, 0, 6000) // about what the built-in rules need
+	r.index.anchors, r.index.entries = make([]anchor, 0, 1600), make([]entry, 0, 6500) // about what the built-in rules need
 	for i, rule := range r.rules {
 		r.addMarker(rule.kind)
 		for text := range strings.SplitSeq(rule.anchors, "|") {

@@ -211,6 +211,9 @@ func TestJSON(t *testing.T) {
 		{`["\\","\ud83d\ude00\ud83d\/\b\f\r\t\"` + token + `\\"]`, `["\\","😀�/\b\f\r\t\"[REDACTED:github-token]\\"]`},
 		{`{"a":12345678,"b":"12345678"}`, `{"a":12345678,"b":"[REDACTED:configured-secret]"}`},
 		{`{"a":"","b":"x","c":"` + token + `"}`, `{"a":"","b":"x","c":"[REDACTED:github-token]"}`},
+		{`{"db":{"pass\u0077ord":"a b","port":5432},"api_keys":["` + token[4:] + `"]}`, `{"db":{"password":"[REDACTED:password]","port":5432},"api_keys":["[REDACTED:secret]"]}`},
+		{`[{"name":"DB_PASSWORD","value":"x"},{"password":123456}]`, `[{"name":"DB_PASSWORD","value":"[REDACTED:password]"},{"password":"[REDACTED:password]"}]`},
+		{`{"repository":"acme/token","next_cursor":"` + token[4:] + `"}`, `{"repository":"acme/token","next_cursor":"` + token[4:] + `"}`},
 		{`{"password":"hunter2","a":"password=","b":"\u003c"}`, `{"password":"[REDACTED:password]","a":"password=","b":"\u003c"}`},
 	} {
 		doc := []byte(c.in)

@@ -146,6 +146,9 @@ func (st *statement) expectValue() { st.distance, st.words, st.skipValue = next,
 func (st *statement) passWord() {
 	st.words++
 	st.distance = max(st.distance, near+distance(btoi(st.words > mostNearWords)))
+	if st.name.strength == weakName && st.distance > near { // such names are common, and nothing this far counts
+		st.stop()
+	}
 }
 
 // passSecret goes on after a secret, since another may follow, as in a list.
