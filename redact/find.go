@@ -8,14 +8,14 @@ type Finding struct {
 	Kind       string // as in its marker, such as "github-token"
 }
 
-// Find returns the secrets of text, in order and without overlap: exactly
-// those that [Redactor.String] replaces. Markers that the text already holds are not secrets.
+// Find returns the secrets of text, in order and without overlap.
+// Markers that the text already holds are not secrets. It makes one pass, whereas
+// [Redactor.String] also hides what only looks like a secret beside a new marker.
 func (r *Redactor) Find(text string) []Finding {
 	sc := r.scanner()
 	defer sc.release()
 	var found []Finding
-	secrets, _ := sc.settle(text)
-	for _, secret := range secrets {
+	for _, secret := range sc.find(text) {
 		kind := strings.TrimSuffix(strings.TrimPrefix(r.markers[secret.rule], markerOpen), "]")
 		found = append(found, Finding{secret.from, secret.to, kind})
 	}

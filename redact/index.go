@@ -19,7 +19,7 @@ type index struct {
 	// filter has, for the hash of each stored window, a bit for the low three bits
 	// of each byte that may follow it. That rules out most words of clean text.
 	filter  [1 << hashBits]uint8
-	buckets [1 << 12]int32 // each is the number, from 1, of the first entry of a chain
+	buckets [1 << 14]int32 // each is the number, from 1, of the first entry of a chain
 	entries []entry
 	anchors []anchor
 }

@@ -102,13 +102,15 @@ func looksRandom(v string) bool { return randomness(v) > 0 }
 // mayBeRandom is looksRandom with the benefit of the doubt, for a place where a secret is expected.
 func mayBeRandom(v string) bool { return randomness(v) > -min(len(v)/2, 12) }
 
+const shortestKey = 12
+
 // publicKeyStarts are those of P-256 and RSA keys in DER, and of SSH's three kinds, in base64.
 var publicKeyStarts = []string{"MFkwEwYH", "MIIBIjAN", "AAAAB3Nza", "AAAAC3Nza", "AAAAE2Vj"}
 
 // isKeyShaped reports whether v has the alphabet and length of a generated
 // secret, and not the shape of a path, a version, a checksum or a constant.
 func isKeyShaped(v string) bool {
-	if len(v) < 12 || !(token68 &^ equals).all(strings.TrimRight(v, "=")) || !hasLetters(v, 2) || isVersion(v) || isChecksum(v) {
+	if len(v) < shortestKey || !(token68 &^ equals).all(strings.TrimRight(v, "=")) || !hasLetters(v, 2) || isVersion(v) || isChecksum(v) {
 		return false
 	}
 	isPublicKey := slices.ContainsFunc(publicKeyStarts, func(start string) bool { return strings.HasPrefix(v, start) })

@@ -102,7 +102,6 @@ type scanner struct {
 
 	// Buffers, kept so that clean text needs no allocation.
 	decoded, encoded []byte
-	secrets          []span
 	edits            editList
 }
 
@@ -124,35 +123,24 @@ func (sc *scanner) release() {
 	}
 }
 
+// redact goes over its own output until that is clean, since a marker changes
+// what its neighbours look like. This makes it idempotent whatever the rules.
 func (sc *scanner) redact(s string) (string, int) {
-	secrets, out := sc.settle(s)
-	return out, len(secrets)
-}
-
-// settle returns the secrets of s, and s with markers in their place. It goes
-// over its own output until that is clean, since a marker changes what its
-// neighbours look like. This makes redaction idempotent whatever the rules.
-func (sc *scanner) settle(s string) (secrets []span, out string) {
-	secrets, out = sc.secrets[:0], s
-	for range maxPasses {
-		found := sc.find(out)
-		if len(found) == 0 {
-			return secrets, out
+	n := 0
+	for pass := range maxPasses {
+		secrets := sc.find(s)
+		if len(secrets) == 0 {
+			return s, n
 		}
-		sc.edits = sc.edits[:0]
-		for _, secret := range secrets {
-			sc.edits = sc.edits.add(secret.from, secret.to, len(sc.markers[secret.rule]))
+		out := sc.replace(s, secrets)
+		if pass == 0 {
+			n = len(secrets)
+		} else { // a marker that only grew is not another secret
+			n += max(0, strings.Count(out, markerOpen)-strings.Count(s, markerOpen))
 		}
-		for _, secret := range found {
-			secrets = append(secrets, sc.edits.original(secret))
-		}
-		if len(sc.edits) > 0 {
-			secrets = merge(secrets)
-		}
-		sc.secrets, out = secrets, sc.replace(s, secrets)
+		s = out
 	}
-	rule := secrets[0].rule // it never settled, so none of it is safe
-	return append(secrets[:0], span{0, len(s), rule}), sc.markers[rule]
+	return sc.markers[sc.spans[0].rule], n // it never settled, so none of it is safe
 }
 
 // find returns the secrets of s, in order and without overlap.

@@ -33,6 +33,7 @@ const (
 	longestJudged    = 100 // a longer literal is judged by its start
 	mostLines        = 5   // read in search of a field such as "value"
 	mostNearWords    = 4
+	mostWeakWords    = 2 // read after a weak name, which prose is full of
 )
 
 // A statement reads what follows a name.
@@ -146,7 +147,7 @@ func (st *statement) expectValue() { st.distance, st.words, st.skipValue = next,
 func (st *statement) passWord() {
 	st.words++
 	st.distance = max(st.distance, near+distance(btoi(st.words > mostNearWords)))
-	if st.name.strength == weakName && st.distance > near { // such names are common, and nothing this far counts
+	if st.name.strength == weakName && st.words > mostWeakWords {
 		st.stop()
 	}
 }
@@ -305,6 +306,10 @@ func (st *statement) readLabel(last string, isParameter bool) {
 
 // takeLiteral adds the literal that starts here, if it is a secret.
 func (st *statement) takeLiteral(quote byte) bool {
+	s, from := st.text, st.pos
+	if end := letter.skip(s, from); end-from < shortestKey && space.at(s, end) { // most words are ruled out here
+		return false
+	}
 	wanted := secretLooks[st.name.strength][st.distance]
 	switch isArgument := quote != 0 && st.depth > 0 && st.name.strength >= serviceName; {
 	case st.name.exact || st.distance == next:
@@ -319,7 +324,6 @@ func (st *statement) takeLiteral(quote byte) bool {
 	if wanted == 0 {
 		return false
 	}
-	s, from := st.text, st.pos
 	// A password may have punctuation in it, so try all up to the next space before the first word alone.
 	to, closed := literalEnd(s, from, quote)
 	isSecret := closed && !isLabelAt(s, to) && looks(s[from:to])&wanted != 0

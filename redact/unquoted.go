@@ -14,6 +14,9 @@ func (a *assignment) unquotedEnd(s string) int {
 		}
 		return end
 	}
+	if n := digit.skip(s, from); n > from && quote.at(s, a.name.to) && byteIn(s, n, ",}") { // a number in JSON
+		return n
+	}
 	phrase := a.origin == chosen && a.isSetting()                               // it needs no quotes there
 	user := a.origin == generated && a.form == formColon && from == a.name.to+1 // x-access-token:...@host
 	inList := !a.isSetting() && (!a.startsLine() || !a.upperCaseName())
