@@ -131,7 +131,7 @@ func (s *Server) readFile(w http.ResponseWriter, r *http.Request, _ []byte) erro
 
 // sendFile encodes the content as it goes, where package json would hold two
 // more copies of it.
-func sendFile(w io.Writer, f openapi.ArchiveFile) {
+func sendFile(w http.ResponseWriter, f openapi.ArchiveFile) {
 	content := f.Content
 	if content == nil {
 		send(w, f)
@@ -140,12 +140,15 @@ func sendFile(w io.Writer, f openapi.ArchiveFile) {
 	f.Content = nil
 	var rest bytes.Buffer
 	send(&rest, f)
+	head, tail := append(bytes.TrimSuffix(rest.Bytes(), []byte("}\n")), `,"content":"`...), "\"}\n"
+	// With the length, the gateway needs one buffer and not a growing one.
+	w.Header().Set("Content-Length", strconv.Itoa(len(head)+base64.StdEncoding.EncodedLen(len(content))+len(tail)))
 	// As in send, a write fails only if the caller has gone.
-	_, _ = w.Write(append(bytes.TrimSuffix(rest.Bytes(), []byte("}\n")), `,"content":"`...))
+	_, _ = w.Write(head)
 	encoder := base64.NewEncoder(base64.StdEncoding, w)
 	_, _ = encoder.Write(content)
 	encoder.Close()
-	_, _ = io.WriteString(w, "\"}\n")
+	_, _ = io.WriteString(w, tail)
 }
 
 func (s *Server) disk(*http.Request, []byte) (openapi.DiskSpace, error) {

@@ -36,6 +36,7 @@ type finding struct {
 	Kind, Severity, Repository, Evidence string
 	RunID                                int64  `json:"run_id"`
 	NextStep                             string `json:"next_step"`
+	Commands                             []string
 }
 
 func (a audit) draw(r result) g.Node {
@@ -59,7 +60,8 @@ func (f finding) draw() g.Node {
 			g.If(f.Repository != "", h.Strong(text(f.Repository))), h.Span(text(words(f.Kind))),
 			g.If(f.RunID != 0, h.Span(h.Class("quiet"), textf("run %d", f.RunID)))),
 		h.P(text(f.Evidence)),
-		g.If(f.NextStep != "", h.P(h.Class("quiet"), text("Next: "+f.NextStep))))
+		g.If(f.NextStep != "", h.P(h.Class("quiet"), text("Next: "+f.NextStep))),
+		g.If(len(f.Commands) > 0, h.Pre(g.Map(f.Commands, func(line string) g.Node { return h.Span(text(line)) }))))
 }
 
 type health struct {

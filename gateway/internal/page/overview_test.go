@@ -10,6 +10,7 @@ import (
 	"github-backup-mcp/gateway"
 	"github-backup-mcp/gateway/internal/rig"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/demo"
 )
 
 func TestOverviewShowsWhatTheToolsSay(t *testing.T) {
@@ -40,6 +41,13 @@ func TestOverviewShowsWhatTheToolsSay(t *testing.T) {
 	if got := strings.Count(page.html, "<g>"); got == 0 || got != len(metrics.History) {
 		t.Errorf("%d bars for %d days", got, len(metrics.History))
 	}
+}
+
+func TestOverviewShowsTheCommandsThatFixAFinding(t *testing.T) {
+	r := rig.New(t, rig.Options{Worker: new(demo.WorkerOptions)})
+	r.Steps("create acme/api", "run", "remove_file api.tar.gz")
+	command := r.CallAs(auditor, "audit_backup_coverage", "").Says("findings.0.commands.0", "git").Get("findings.0.commands.0")
+	approver(t, r, "ops").get(r.URL+"/approvals/overview").want(http.StatusOK, command)
 }
 
 func TestOverviewObeysPolicy(t *testing.T) {

@@ -2,16 +2,12 @@ package tools
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/aymanbagabas/go-udiff"
-
 	"github-backup-mcp/gateway/internal/history"
-	"github-backup-mcp/gateway/internal/prose"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/errcode"
@@ -189,80 +185,4 @@ func (s *set) changes(ctx context.Context, c *tool.Call, pair *versionPair, afte
 			}
 		}
 	}
-}
-
-func (s *set) compareFile(ctx context.Context, c *tool.Call, in *compareInput, pair *versionPair, out *compareOutput) error {
-	path := string(in.FilePath)
-	if !pair.mayRead(path) {
-		return tool.Errorf(errcode.Forbidden, "policy does not let you read this file without consent, so its diff is not shown; %s takes a version, and asks for consent where that is possible", extractTool)
-	}
-	var kind string
-	for change, err := range s.changes(ctx, c, pair, strings.ToValidUTF8(path[:len(path)-1], ""), new(int)) {
-		if err != nil {
-			return err
-		}
-		if change.Path == path {
-			kind, out.Changes = change.Change, append(out.Changes, change)
-		}
-		if change.Path >= path {
-			break
-		}
-	}
-
-	key := fmt.Sprint("diff\x00", pair.from.Blob, pair.to.Blob, out.From, out.To, path)
-	diff := s.texts.get(key)
-	if diff == nil {
-		var err error
-		if diff, err = s.diff(ctx, pair, path, kind); err != nil {
-			return err
-		}
-	}
-	diff.warn(c)
-	if !diff.isText() {
-		return nil
-	}
-	if kind == "modified" && diff.text == "" {
-		c.Warn("the two texts are the same once redacted, so what changed is a secret, the encoding or the executable bit")
-	}
-	offset := min(int(in.Cursor.From.Offset), len(diff.text))
-	rest := diff.text[offset:]
-	in.Cursor.SetPaging(c, min(len(rest), maxPageBytes), func(n int) *comparePosition {
-		n = pageEnd(rest, n)
-		if out.Diff = new(rest[:n]); n == len(rest) {
-			return nil
-		}
-		s.texts.put(key, diff)
-		return &comparePosition{From: out.From, To: out.To, Offset: tool.Offset(offset + n)}
-	})
-	return nil
-}
-
-// maxDiffBytes bounds each side of a diff, which needs several times their size in memory.
-const maxDiffBytes = 4 << 20
-
-// diff returns a file's change as a text, or else the side of it that is not text.
-// kind is empty if the file did not change.
-func (s *set) diff(ctx context.Context, pair *versionPair, path, kind string) (*fileText, error) {
-	var texts [2]string
-	labels := [2]string{"a/" + path, "b/" + path}
-	var result fileText
-	for i, v := range []*history.Version{pair.from, pair.to} {
-		if kind == [2]string{"added", "removed"}[i] {
-			labels[i] = "/dev/null"
-			continue
-		}
-		side, err := s.readText(ctx, archiveOf(v), "", path)
-		switch {
-		case err != nil:
-			return nil, err
-		case !side.isText():
-			return side, nil
-		case len(side.text) > maxDiffBytes:
-			return nil, tool.Errorf(errcode.TooLarge, "the file has %s, and a diff is made of at most 4 MiB; read each version with %s", prose.Bytes(side.entry.SizeBytes), extractTool)
-		}
-		texts[i] = side.text
-		result.entry, result.replaced = side.entry, result.replaced+side.replaced
-	}
-	result.text = udiff.Unified(labels[0], labels[1], texts[0], texts[1])
-	return &result, nil
 }

@@ -38,6 +38,15 @@ func TestCompare(t *testing.T) {
 	r.Call(compare, arguments("repo_name", "acme/api", "file_path", "never")).Fails("not_found")
 }
 
+func TestADiffHasLimits(t *testing.T) {
+	t.Parallel()
+	r := newWorkerRig(t, "")
+	backUp(t, r, "acme/api", "a", "")
+	backUp(t, r, "acme/api", "wide", strings.Repeat("x", 4<<20+1), "tall", strings.Repeat("\n", 200_001))
+	r.Call(compare, `{"repo_name":"acme/api","file_path":"wide"}`).Fails("too_large", "extract_backup_file")
+	r.Call(compare, `{"repo_name":"acme/api","file_path":"tall"}`).Fails("too_large", "lines")
+}
+
 func TestComparePagesStayWithTheirVersions(t *testing.T) {
 	t.Parallel()
 	r := newWorkerRig(t, "")

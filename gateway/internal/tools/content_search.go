@@ -50,7 +50,7 @@ func (s *contentSearch) run(ctx context.Context, c *tool.Call) error {
 
 // request asks the sidecar once, and moves s.next on.
 func (s *contentSearch) request(ctx context.Context, query *regexp.Regexp) error {
-	in := openapi.SearchInput{Query: s.in.Query, FindSecrets: s.in.FindSecrets, Path: string(s.in.Path), Limit: s.in.Limit - len(s.matches) + 1}
+	in := openapi.SearchInput{Query: s.in.Query, FindSecrets: s.in.FindSecrets, Path: string(s.in.Path), Limit: s.in.Limit - len(s.matches)}
 	var indexes []int // into s.targets, of the archives in the request
 	end := s.next.Archive
 	for ; end < len(s.targets) && len(indexes) < archivesPerRequest; end++ {
@@ -93,18 +93,14 @@ func (s *contentSearch) request(ctx context.Context, query *regexp.Regexp) error
 			}
 			continue
 		}
-		text, ok := s.excerpt(found.Text, query)
-		switch {
-		case !ok:
-		case len(s.matches) == s.in.Limit:
-			s.next = s.matches[len(s.matches)-1].position
-			return nil
-		default:
+		if text, ok := s.excerpt(found.Text, query); ok {
 			s.matches = append(s.matches, contentMatch{t.repo, found.Path, found.Position.Line, text, found.Kind, t.removed, found.Position})
 		}
-	}
-	if len(s.matches) == s.in.Limit && result.Next != nil {
-		s.next = s.matches[len(s.matches)-1].position
+		// A full page always has a cursor, or its absence would tell that no hidden match follows.
+		if len(s.matches) == s.in.Limit {
+			s.next = found.Position
+			break
+		}
 	}
 	return nil
 }

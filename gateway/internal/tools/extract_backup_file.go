@@ -8,6 +8,7 @@ import (
 
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
+	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/errcode"
 )
 
@@ -61,10 +62,8 @@ func (s *set) extract(ctx context.Context, c *tool.Call, in *extractInput, at *l
 	key := fmt.Sprint(at.Name, "\x00", at.Version, "\x00", in.Ref, "\x00", in.FilePath)
 	file := s.texts.get(key)
 	if file == nil || offset == 0 {
-		stop := whileWorking(c, "reading the archive")
 		var err error
-		file, err = s.readText(ctx, at.Archive, string(in.Ref), string(in.FilePath))
-		if stop(); err != nil {
+		if file, err = s.readFile(ctx, c, at.Archive, string(in.Ref), string(in.FilePath)); err != nil {
 			return nil, at.explain(err)
 		}
 	}
@@ -90,6 +89,20 @@ func (s *set) extract(ctx context.Context, c *tool.Call, in *extractInput, at *l
 		return &archivePosition{Offset: tool.Offset(offset + n), Version: at.Version}
 	})
 	return out, nil
+}
+
+func (s *set) readFile(ctx context.Context, c *tool.Call, a openapi.Archive, ref, path string) (*fileText, error) {
+	defer whileWorking(c, "reading the archive")()
+	size, err := s.sizeOf(ctx, a, ref, path)
+	if err != nil {
+		return nil, err
+	}
+	release, err := s.waitForMemory(ctx, size)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return s.readText(ctx, a, ref, path)
 }
 
 // maxPageBytes is more than any result that a client would take.

@@ -3,6 +3,7 @@ package tools
 import (
 	"bytes"
 	"context"
+	"io"
 	"runtime"
 	"strings"
 	"unicode/utf8"
@@ -33,22 +34,32 @@ func (f *fileText) isText() bool { return f.entry.Type == "file" && !f.binary }
 // is in memory about four times over while it is decoded and redacted.
 const largeFileBytes = 256 << 10
 
-// readText redacts the file as a whole, so that no secret hides across two pages.
-func (s *set) readText(ctx context.Context, a openapi.Archive, ref, path string) (*fileText, error) {
-	sidecar := s.Sidecar.AtRef(ref)
-	listing, err := sidecar.Files(ctx, a, path, 0, 1) // path sorts before all else that begins with it
-	if err != nil {
+// sizeOf returns 0 for a path that the archive lacks. Reading it says so better.
+func (s *set) sizeOf(ctx context.Context, a openapi.Archive, ref, path string) (int64, error) {
+	listing, err := s.Sidecar.AtRef(ref).Files(ctx, a, path, 0, 1) // path sorts before all else that begins with it
+	if err != nil || len(listing.Files) == 0 || listing.Files[0].Path != path {
+		return 0, err
+	}
+	return listing.Files[0].SizeBytes, nil
+}
+
+// waitForMemory waits until it is this caller's turn to read so many bytes.
+func (s *set) waitForMemory(ctx context.Context, size int64) (release func(), err error) {
+	if size <= largeFileBytes {
+		return func() {}, nil
+	}
+	if err := s.largeReads.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	if len(listing.Files) > 0 && listing.Files[0].SizeBytes > largeFileBytes {
-		if err := s.largeReads.Acquire(ctx, 1); err != nil {
-			return nil, err
-		}
-		defer s.largeReads.Release(1)
-		defer runtime.GC() // or the next file's copies pile up on this one's
-	}
+	return func() {
+		runtime.GC() // or the next file's copies pile up on this one's
+		s.largeReads.Release(1)
+	}, nil
+}
 
-	file, err := sidecar.File(ctx, a, path)
+// readText redacts the file as a whole, so that no secret hides across two pages.
+func (s *set) readText(ctx context.Context, a openapi.Archive, ref, path string) (*fileText, error) {
+	file, err := s.Sidecar.AtRef(ref).File(ctx, a, path)
 	if err != nil {
 		return nil, err
 	}
@@ -59,12 +70,17 @@ func (s *set) readText(ctx context.Context, a openapi.Archive, ref, path string)
 	if int64(len(file.Content)) != f.entry.SizeBytes {
 		return nil, tool.Errorf(errcode.Unavailable, "only %d of the file's %d bytes came back; try again", len(file.Content), f.entry.SizeBytes)
 	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), file.Content)
-	if f.binary = err != nil || bytes.IndexByte(decoded, 0) >= 0; f.binary {
+	if len(file.Content) > largeFileBytes {
+		runtime.GC() // so that the text takes the place of the answer that it came in
+	}
+	var decoded strings.Builder
+	decoded.Grow(len(file.Content))
+	_, err = io.Copy(&decoded, transform.NewReader(bytes.NewReader(file.Content), unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	text := decoded.String()
+	if f.binary = err != nil || strings.Contains(text, "\x00"); f.binary {
 		return f, nil
 	}
 	const replacement = string(utf8.RuneError)
-	text := string(decoded)
 	f.replaced = strings.Count(text, replacement) - bytes.Count(file.Content, []byte(replacement))
 	f.text, f.redactions = s.secrets.String(text)
 	return f, nil

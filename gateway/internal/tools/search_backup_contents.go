@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -165,7 +166,7 @@ func (s *set) searchTargets(ctx context.Context, c *tool.Call, glob tool.RepoGlo
 		targets = append(targets, t)
 	}
 	if len(targets)+len(unstored) == 0 && glob != "" {
-		return nil, tool.Errorf(errcode.NotFound, "no stored repository matches %s; list_tracked_repositories shows the names", glob)
+		return nil, tool.Errorf(errcode.NotFound, "no stored repository matches %s; the nearest name is %s", glob, cmp.Or(nearestRepo(e.View, tool.Repo(glob)), "not known"))
 	}
 	if len(unstored) > 0 {
 		c.Incomplete("nothing is stored of %s, so that was not searched", prose.Some(unstored))

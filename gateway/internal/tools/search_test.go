@@ -22,7 +22,7 @@ func TestSearchTheSample(t *testing.T) {
 	r.Call(search, `{"query":"log4j-core","repo_name":"globex/d*"}`).Want("matches.*.repository", "globex/data-pipeline", "complete", "true", "skipped.binary_files", "2")
 	r.Call(search, `{"query":"log4j-core","repo_name":"legacy-portal","path":"*.xml"}`).Want("matches.#", "1")
 	r.Call(search, `{"query":"log4j-core","path":"src/"}`).Want("matches", "[]")
-	r.Call(search, `{"query":"x","repo_name":"initech/*"}`).Fails("not_found")
+	r.Call(search, `{"query":"x","repo_name":"acme/biling-*"}`).Fails("not_found", "acme/billing-service")
 	r.Call(search, `{}`).Fails("invalid_argument", "query")
 	r.Call(search, `{"query":"a\nb"}`).Fails("invalid_argument", "one line")
 }

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	textCacheBytes = 24 << 20
+	textCacheBytes = 12 << 20
 	textCacheFor   = 2 * time.Minute
 )
 

@@ -79,7 +79,10 @@ func errNoVersions(e *history.Evidence, b *history.Backup) error {
 	if doubt := e.Doubt(); doubt != "" && !strings.Contains(b.Name, "/") {
 		return tool.Errorf(errcode.NotFound, "the store has no file by the name %s; try it with its owner, since the Backend could not say who that is: %s", b.Name, doubt)
 	}
-	return tool.Errorf(errcode.NotFound, "the store has no version of %s; list_tracked_repositories shows the names, and get_repository_history whether a backup ever succeeded", b.Name)
+	if sentence := unseen(e.View, tool.Repo(b.Name)); sentence != "" {
+		return tool.Errorf(errcode.NotFound, "the store has no version of it, and %s", sentence)
+	}
+	return tool.Errorf(errcode.NotFound, "the store has no version of %s; get_repository_history shows whether a backup ever succeeded", b.Name)
 }
 
 // lookUpVersions returns a repository's versions, and fails if the store's

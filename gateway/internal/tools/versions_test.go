@@ -74,7 +74,7 @@ func TestVersionsAreTheStoresCommits(t *testing.T) {
 		"repository", "acme/api", "versions.*.run_id", "5,4,3,2,1", "versions.*.pushed", "false,true,true,true,true", "versions.1.source_commit", recorded,
 		"versions.1.size_bytes", git(t, r.ArchiveDir, "cat-file", "-s", "HEAD~:api.tar.gz"))
 	r.Call("verify_archive_integrity", `{"repo_name":"acme/api"}`).Want("pushed", "false").Says("warnings", "only copy")
-	r.Call("list_archive_versions", `{"repo_name":"acme/apii"}`).Fails("not_found", "list_tracked_repositories")
+	r.Call("list_archive_versions", `{"repo_name":"acme/apii"}`).Fails("not_found", "the nearest name is acme/api")
 }
 
 func TestReadingByVersionAndTime(t *testing.T) {
