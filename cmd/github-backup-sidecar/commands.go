@@ -34,8 +34,8 @@ func newRootCommand(env *setting.Env) *cobra.Command {
 	root := &cobra.Command{
 		Use: program,
 		Long: `github-backup-sidecar lets the github-backup-mcp gateway check and read backup
-archives, and queues the gateway's requests for a backup run. Start it on the host
-that holds the archives. With no command, it serves.
+archives, restores repositories from them, and queues the gateway's requests for a
+backup run. Start it on the host that holds the archives. With no command, it serves.
 
 ` + settingsHelp,
 		Example: `  # Serve. Then give the gateway the same key, and SIDECAR_URL=http://127.0.0.1:8091.
@@ -52,6 +52,8 @@ that holds the archives. With no command, it serves.
 	root.AddCommand(
 		newServeCommand(env),
 		newClaimCommand(env),
+		newRestoreCommand(env),
+		newVersionsCommand(env),
 		newHealthCommand(env),
 	)
 	return root

@@ -51,9 +51,7 @@ func serve(ctx context.Context, env *setting.Env) error {
 	if err := env.Err(); err != nil {
 		return err
 	}
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(memoryLimit)
-	}
+	limitMemory()
 
 	listener, err := net.ListenTCP("tcp", addr)
 	if err != nil {
@@ -75,7 +73,7 @@ func serve(ctx context.Context, env *setting.Env) error {
 	}
 	log.Info("listening", "address", listener.Addr().String(), "version", version, "archives", config.ArchiveDir, "state", config.StateDir)
 	if _, err := exec.LookPath("git"); err != nil {
-		log.Warn("git is not on the PATH, so neither bundles nor the store's history can be read")
+		log.Warn("git is not on the PATH, so neither bundles nor the store's history can be read, and nothing can be restored")
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
@@ -90,6 +88,12 @@ func serve(ctx context.Context, env *setting.Env) error {
 		server.Close()
 	}
 	return errors.Join(err, handler.Close())
+}
+
+func limitMemory() {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(memoryLimit)
+	}
 }
 
 // address resolves the host once, so that the loopback check and the listener

@@ -56,6 +56,7 @@ func TestHelpExamplesRun(t *testing.T) {
 		regexp.MustCompile(`mcp demo$|serve --transport http`): badSetting,
 		regexp.MustCompile(`sidecar( serve)?$`):                badSetting,
 		regexp.MustCompile(`sidecar claim`):                    "no sidecar has ever",
+		regexp.MustCompile(`sidecar (restore|versions) `):      "BACKUP_ARCHIVE_PATH: is required",
 	}
 	services := rig.NewServices(t, nil, demo.Options{})
 	for _, name := range []string{gatewayProgram, sidecarProgram} {

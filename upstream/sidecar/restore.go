@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 
 	"github-backup-mcp/openapi"
+	"github-backup-mcp/upstream/sidecar/internal/host"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
 	"github-backup-mcp/upstream/sidecar/internal/restore"
 )
@@ -28,7 +29,7 @@ func (s *Server) openRestores(c Config, archiveDir, stateDir string) (err error)
 		if config.Dir, err = filepath.Abs(c.RestoreDir); err != nil {
 			return err
 		}
-		if isInside(config.Dir, archiveDir) {
+		if host.IsInside(config.Dir, archiveDir) {
 			return errors.New("SIDECAR_RESTORE_PATH: must lie outside BACKUP_ARCHIVE_PATH, which the sidecar only reads")
 		}
 	}
@@ -36,12 +37,6 @@ func (s *Server) openRestores(c Config, archiveDir, stateDir string) (err error)
 		return fmt.Errorf("SIDECAR_RESTORE_PATH: %w", err)
 	}
 	return nil
-}
-
-// isInside reports whether path is dir, or lies below it. Both are absolute.
-func isInside(path, dir string) bool {
-	rel, err := filepath.Rel(resolve(dir), resolve(path))
-	return err == nil && filepath.IsLocal(rel)
 }
 
 func (s *Server) planRestore(r *http.Request, _ []byte) (openapi.RestorePlan, error) {

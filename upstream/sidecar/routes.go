@@ -40,7 +40,6 @@ func (s *Server) routes() *http.ServeMux {
 		"GET /api/store":                  oneAtATime(asJSON(s.readStore)),
 		"GET /api/store/changes":          oneAtATime(asJSON(s.listStoreChanges)),
 		"GET /api/restore-plan":           asJSON(s.planRestore),
-		"POST /api/restores":              oneAtATime(asJSON(s.startRestore)),
 		"GET /api/restores/{id}":          asJSON(s.readRestore),
 		"GET /api/disk":                   asJSON(s.disk),
 		"GET /api/run-requests":           asJSON(s.listRunRequests),
@@ -49,6 +48,7 @@ func (s *Server) routes() *http.ServeMux {
 	} {
 		mux.Handle(pattern, s.signed(h))
 	}
+	mux.Handle("POST /api/restores", oneLargeBodyAtATime(s.signed(asJSON(s.startRestore))))
 	return mux
 }
 
@@ -82,6 +82,20 @@ func atMost(n int64, h handler) handler {
 		}
 		defer turn.Release(1)
 		return h(w, r, body)
+	}
+}
+
+// oneLargeBodyAtATime makes callers with a large body wait before it is read.
+func oneLargeBodyAtATime(h http.HandlerFunc) http.HandlerFunc {
+	turn := semaphore.NewWeighted(1)
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.ContentLength < 0 || r.ContentLength > maxBodyBytes {
+			if turn.Acquire(r.Context(), 1) != nil {
+				return // the caller has gone
+			}
+			defer turn.Release(1)
+		}
+		h(w, r)
 	}
 }
 

@@ -20,6 +20,7 @@ import (
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream/internal/assertion"
 	"github-backup-mcp/upstream/sidecar/internal/archive"
+	"github-backup-mcp/upstream/sidecar/internal/host"
 	"github-backup-mcp/upstream/sidecar/internal/queue"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
 	"github-backup-mcp/upstream/sidecar/internal/restore"
@@ -128,20 +129,10 @@ func (c Config) dirs() (archiveDir, stateDir string, err error) {
 	if stateDir, err = filepath.Abs(c.StateDir); err != nil {
 		return "", "", err
 	}
-	if isInside(stateDir, archiveDir) {
+	if host.IsInside(stateDir, archiveDir) {
 		return "", "", errors.New("SIDECAR_STATE_DIR: must lie outside BACKUP_ARCHIVE_PATH, which the sidecar only reads")
 	}
 	return archiveDir, stateDir, nil
-}
-
-// resolve follows the links in as much of an absolute path as exists.
-func resolve(path string) string {
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		return target
-	} else if parent := filepath.Dir(path); parent != path {
-		return filepath.Join(resolve(parent), filepath.Base(path))
-	}
-	return path
 }
 
 // Close stops the restores and the work on archives, and removes the scratch repositories.

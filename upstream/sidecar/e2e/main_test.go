@@ -45,12 +45,15 @@ func TestMain(m *testing.M) {
 }
 
 // A site is the folders and settings of one installation.
-type site struct{ archives, state, key string }
+type site struct {
+	archives, state, key string
+	wrapper              []string // a command that runs the binary, if any
+}
 
 // newSite returns a site whose archives script has made.
 func newSite(t testing.TB, script string) site {
 	t.Helper()
-	s := site{t.TempDir(), t.TempDir(), st.NewKey()}
+	s := site{archives: t.TempDir(), state: t.TempDir(), key: st.NewKey()}
 	st.Sh(t, s.archives, script)
 	st.Settle(t, s.archives)
 	return s
@@ -58,7 +61,8 @@ func newSite(t testing.TB, script string) site {
 
 // command returns the binary with the site's settings, and env over those.
 func (s site) command(t testing.TB, env []string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), binary, args...)
+	args = slices.Concat(s.wrapper, []string{binary}, args)
+	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "SIDECAR_PORT=0", "GODEBUG=netdns=go",
 		"BACKUP_ARCHIVE_PATH=" + s.archives, "SIDECAR_STATE_DIR=" + s.state, "UPSTREAM_SIGNING_KEY=" + s.key,

@@ -30,14 +30,22 @@ func (r *Reader) whyNotUnpack(f *file, h *bundleHeader) error {
 	return nil
 }
 
-// unpacked calls use with the bundle unpacked.
-func (r *Reader) unpacked(ctx context.Context, f *file, use func(bundleRepo) error) error {
-	var h *bundleHeader
-	err := f.stream(ctx, func(data io.Reader) (err error) {
+// header reads a bundle as far as its pack.
+func (f *file) header(ctx context.Context) (h *bundleHeader, err error) {
+	err = f.stream(ctx, func(data io.Reader) (err error) {
 		h, err = readBundleHeader(f, bufio.NewReaderSize(data, bufferBytes), io.Discard)
 		return cmp.Or(err, fs.SkipAll)
 	})
 	if !errors.Is(err, fs.SkipAll) {
+		return nil, err
+	}
+	return h, nil
+}
+
+// unpacked calls use with the bundle unpacked.
+func (r *Reader) unpacked(ctx context.Context, f *file, use func(bundleRepo) error) error {
+	h, err := f.header(ctx)
+	if err != nil {
 		return err
 	}
 	if err := r.whyNotUnpack(f, h); err != nil {
@@ -67,6 +75,7 @@ func (b bundleRepo) unbundle(ctx context.Context, f *file) error {
 	if err != nil {
 		return err
 	}
+	defer os.Remove(tips.Name())
 	defer tips.Close()
 	err = f.stream(ctx, func(data io.Reader) error {
 		pack := bufio.NewReaderSize(data, bufferBytes)

@@ -14,6 +14,7 @@ import (
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/git"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
+	"github-backup-mcp/upstream/sidecar/internal/store"
 )
 
 // This file gives a restore all of an archive, with names as they are stored.
@@ -67,9 +68,13 @@ func (r *Reader) Describe(t Target) (openapi.Archive, error) {
 	return f.Archive, nil
 }
 
-// Stream passes an archive's bytes to read.
-func (r *Reader) Stream(ctx context.Context, t Target, read func(io.Reader) error) error {
-	return r.attempt(ctx, t, func(ctx context.Context, f *file) error { return f.stream(ctx, read) })
+// Holds reports whether a file in the folder has the bytes of a committed version.
+func (r *Reader) Holds(ctx context.Context, h *store.History, a openapi.Archive, v store.Change) (bool, error) {
+	if a.SizeBytes != v.Size || v.Missing {
+		return false, nil
+	}
+	id, err := r.blobID(ctx, h, a)
+	return id == v.Blob, err
 }
 
 // Extract visits each member of a tar.gz. Damage may show only at the end, so
@@ -137,7 +142,7 @@ type Bundle struct {
 // passes each to visit.
 func (r *Reader) Unbundle(ctx context.Context, t Target, repo git.Runner, visit func(openapi.ArchiveRef) error) (out Bundle, err error) {
 	err = r.attempt(ctx, t, func(ctx context.Context, f *file) error {
-		h, err := f.visitRefs(ctx, visit)
+		h, err := f.header(ctx)
 		if err != nil {
 			return err
 		}
@@ -149,28 +154,31 @@ func (r *Reader) Unbundle(ctx context.Context, t Target, repo git.Runner, visit 
 			return err
 		}
 		s, err := b.walk(ctx, f, func(*member) error { return nil })
+		if err != nil {
+			return err
+		}
 		out = Bundle{newContents(f, s), h.objectFormat, h.head}
-		return err
+		return f.visitRefs(ctx, h, visit)
 	})
 	return out, err
 }
 
-// visitRefs checks a bundle's header, and then visits the refs in it.
-func (f *file) visitRefs(ctx context.Context, visit func(openapi.ArchiveRef) error) (h *bundleHeader, err error) {
-	var text strings.Builder // at most maxHeaderBytes, and one buffer more
-	err = f.stream(ctx, func(data io.Reader) error {
-		h, err = readBundleHeader(f, bufio.NewReaderSize(io.TeeReader(data, &text), bufferBytes), io.Discard)
-		return cmp.Or(err, fs.SkipAll)
-	})
-	if !errors.Is(err, fs.SkipAll) {
-		return nil, err
-	}
-	for line := range strings.SplitSeq(text.String()[:h.size], "\n") {
-		if id, name, _ := strings.Cut(line, " "); h.isObjectID(id) {
-			if err := visit(openapi.ArchiveRef{Name: name, ObjectID: id}); err != nil {
-				return nil, err
+// visitRefs visits the refs in a header that has been checked.
+func (f *file) visitRefs(ctx context.Context, h *bundleHeader, visit func(openapi.ArchiveRef) error) error {
+	err := f.stream(ctx, func(data io.Reader) error {
+		lines := bufio.NewScanner(io.LimitReader(data, h.size))
+		lines.Buffer(nil, 2*bufferBytes)
+		for lines.Scan() {
+			if id, name, _ := strings.Cut(lines.Text(), " "); h.isObjectID(id) {
+				if err := visit(openapi.ArchiveRef{Name: name, ObjectID: id}); err != nil {
+					return err
+				}
 			}
 		}
+		return cmp.Or(lines.Err(), fs.SkipAll)
+	})
+	if errors.Is(err, fs.SkipAll) {
+		return nil
 	}
-	return h, nil
+	return err
 }

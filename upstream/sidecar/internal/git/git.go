@@ -40,7 +40,7 @@ func (g Runner) Run(ctx context.Context, stdin io.Reader, read func(io.Reader) e
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "git", slices.Concat(options, args)...)
 	if cmd.Err != nil {
-		return refusal.NotConfigured.Wrap(cmd.Err, "reading a bundle or the store's history needs the git program, which is not on the sidecar's PATH; install git there")
+		return refusal.NotConfigured.Wrap(cmd.Err, "restoring, or reading a bundle or the store's history, needs the git program, which is not on the sidecar's PATH; install git there")
 	}
 	cmd.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "LC_ALL=C", "GIT_DIR=" + g.Dir, "GIT_TERMINAL_PROMPT=0",

@@ -1,5 +1,5 @@
 // Package host holds what the sidecar needs that differs between operating
-// systems: file locks, disk space and process groups.
+// systems: file locks, paths, disk space and process groups.
 package host
 
 import (

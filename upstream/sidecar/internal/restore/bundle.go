@@ -43,7 +43,8 @@ func (b *build) fromBundle(ctx context.Context) error {
 	if err := cmp.Or(err, lines.Flush(), refs.Close()); err != nil {
 		return err
 	}
-	if err := cmp.Or(os.Rename(refs.Name(), filepath.Join(b.repo.Dir, "packed-refs")), b.repo.configure(bundle.ObjectFormat)); err != nil {
+	err = cmp.Or(os.Rename(refs.Name(), filepath.Join(b.repo.Dir, "packed-refs")), b.repo.configure(bundle.ObjectFormat))
+	if err != nil {
 		return err
 	}
 	b.addDamage("Refs whose names are not valid under refs/", refused)

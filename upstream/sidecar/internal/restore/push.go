@@ -9,7 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -21,13 +20,18 @@ import (
 
 const listTimeout = time.Minute
 
-// reservedRefs are written by a forge itself, which rejects a push to them.
-var reservedRefs = []string{"refs/pull/", "refs/merge-requests/"}
+// reservedRefs would have the whole push rejected: a forge writes the first two
+// itself, and git lets nobody push a stash.
+var reservedRefs = []string{"refs/pull/*", "refs/merge-requests/*", "refs/stash"}
 
 // A Remote is the operator's address for restored repositories, with {name} and perhaps {owner} in it.
 type Remote struct{ template string }
 
-var placeholder = regexp.MustCompile(`\{[^{}]*\}`)
+var (
+	placeholder = regexp.MustCompile(`\{[^{}]*\}`)
+	// fixedHost matches a URL, host:path or a path, whose path starts before any placeholder.
+	fixedHost = regexp.MustCompile(`^([^{/]*://[^{/]*/|[^{/]*:([^/]|/[^/])|[^{:]*[/\\])`)
+)
 
 // ParseRemote accepts a path, or a URL as git does. Its errors never quote the address.
 func ParseRemote(template string) (*Remote, error) {
@@ -37,6 +41,9 @@ func ParseRemote(template string) (*Remote, error) {
 	}
 	if !strings.Contains(template, "{name}") {
 		return nil, errors.New("must have {name} in it, as in https://git.example.com/{owner}/{name}.git")
+	}
+	if !fixedHost.MatchString(template) {
+		return nil, errors.New("may have placeholders only in its path, so that no caller chooses the host")
 	}
 	_, err := store.ParseRemote(m.expand("owner", "name"))
 	return m, err
@@ -96,10 +103,20 @@ func (m *Remote) push(ctx context.Context, repo string, result *openapi.RestoreR
 		return refusal.NotConfigured.Wrap(t.WithoutSecrets(err), "the repository was restored to its folder, but the push to SIDECAR_RESTORE_REMOTE failed: %s", whyNotPushed(t, err))
 	}
 	result.PushedTo = address
-	if reserved, _ := g.Output(ctx, append([]string{"for-each-ref", "--count=1"}, reservedRefs...)...); reserved != "" {
-		result.NotIncluded = append(result.NotIncluded, "On the remote, the refs of pull requests, which a forge does not let others write. The folder has them.")
+	if hasReservedRefs(ctx, g) {
+		result.NotIncluded = append(result.NotIncluded, "On the remote, any refs of pull requests and any stash, which cannot be pushed. The folder has them.")
 	}
 	return nil
+}
+
+// hasReservedRefs says yes if it cannot tell.
+func hasReservedRefs(ctx context.Context, g git.Runner) bool {
+	args := []string{"for-each-ref", "--count=1"}
+	for _, pattern := range reservedRefs {
+		args = append(args, strings.TrimSuffix(pattern, "*")) // here a star would stop at a slash
+	}
+	first, err := g.Output(ctx, args...)
+	return first != "" || err != nil
 }
 
 // createIfMissing makes a bare repository at path, like the one that g runs on,
@@ -119,7 +136,9 @@ func createIfMissing(ctx context.Context, g git.Runner, path string) error {
 	if err := cmp.Or(err, os.MkdirAll(path, 0o777)); err != nil {
 		return err
 	}
-	g.Dir = path
+	if g.Dir, err = filepath.Abs(path); err != nil {
+		return err
+	}
 	return g.Run(ctx, nil, nil, "init", "--quiet", "--bare", "--template=", "--object-format="+format, "--initial-branch="+cmp.Or(branch, "main"))
 }
 
@@ -145,8 +164,8 @@ func checkNoRefs(ctx context.Context, g git.Runner, address string) error {
 
 func pushRefs(ctx context.Context, g git.Runner, address string) error {
 	args := []string{"--", address, "refs/*:refs/*"}
-	for _, prefix := range reservedRefs {
-		args = append(args, "^"+prefix+"*")
+	for _, pattern := range reservedRefs {
+		args = append(args, "^"+pattern)
 	}
 	err := g.Run(ctx, nil, nil, append([]string{"push", "--quiet", "--atomic"}, args...)...)
 	if err != nil && says(err, "does not support --atomic") { // nothing was sent
@@ -175,9 +194,4 @@ func whyNotPushed(t *store.Remote, err error) string {
 		return "it rejected the refs, and the sidecar's log says why"
 	}
 	return t.Reason(err)
-}
-
-func says(err error, phrases ...string) bool {
-	text := strings.ToLower(err.Error())
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }

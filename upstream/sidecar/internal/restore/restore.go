@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -96,12 +97,15 @@ func (b *build) checkOut(ctx context.Context) error {
 		return nil
 	}
 	err := b.repo.Run(ctx, nil, nil, "read-tree", "--reset", "-u", "HEAD")
-	if git.Fatal(err) && !isDiskFull(err) && (strings.Contains(err.Error(), "invalid path") || strings.Contains(err.Error(), "File name too long")) {
-		b.notIncluded = append(b.notIncluded, "Part of the work tree: git or the file system refuses some names. The commits have every file, and `git status` shows which are not checked out.")
-		b.result.Damaged = true
+	if !git.Fatal(err) || isDiskFull(err) || !says(err, "invalid path", "file name too long") {
+		return err
+	}
+	b.notIncluded = append(b.notIncluded, "Part or all of the work tree: git or the file system refuses some names. The commits have every file, and `git status` shows which are not checked out.")
+	b.result.Damaged = true
+	if says(err, "invalid path") { // git takes no part of such a tree
 		return nil
 	}
-	return err
+	return b.repo.Run(ctx, nil, nil, "read-tree", "HEAD") // git gave up before it wrote the index
 }
 
 func target(v openapi.ArchiveSource) archive.Target {
@@ -123,11 +127,11 @@ func explain(err error) error {
 
 // isDiskFull goes by the text, since the error may be git's.
 func isDiskFull(err error) bool {
+	return says(err, "no space left", "out of diskspace", "quota exceeded", "file too large", "file size limit exceeded")
+}
+
+// says reports whether an error's text has one of the phrases, which are in lower case.
+func says(err error, phrases ...string) bool {
 	text := strings.ToLower(err.Error())
-	for _, phrase := range []string{"no space left", "out of diskspace", "quota exceeded", "file too large", "file size limit exceeded"} {
-		if strings.Contains(text, phrase) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github-backup-mcp/upstream/sidecar/internal/host"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
@@ -101,11 +102,13 @@ func Sweep(dir string) {
 			continue
 		}
 		s := staging{dir: filepath.Join(dir, e.Name())}
-		// Its owner takes the lock before it makes the work tree.
-		if _, err := os.Stat(s.workTree()); err != nil {
+		// Its owner takes the lock before it makes the work tree, so a new folder
+		// without one may be about to be locked.
+		_, noWorkTree := os.Stat(s.workTree())
+		info, err := e.Info()
+		if err != nil || noWorkTree != nil && time.Since(info.ModTime()) < time.Minute {
 			continue
 		}
-		var err error
 		if s.lock, err = host.TryLock(filepath.Join(s.dir, "lock")); err == nil {
 			s.remove()
 		}

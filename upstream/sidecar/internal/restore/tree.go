@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github-backup-mcp/upstream/sidecar/internal/archive"
 )
@@ -89,7 +90,7 @@ func (b *treeBuilder) add(m archive.Member) error {
 		}
 		e.id, err = b.pack.addBlob(m.Size, m.Content)
 	}
-	if e.mode == modeSymlink && dotGitmodules.MatchString(name) {
+	if e.mode == modeSymlink && mayBe(dotGitmodules, m.Name) {
 		b.refuse(m, "is a link, which git forbids for this name")
 		return err
 	}
@@ -106,10 +107,19 @@ func (b *treeBuilder) refuse(m archive.Member, why string) {
 // drops from a name's end. Git refuses to check them out.
 var (
 	dotGit        = regexp.MustCompile(`(?i)(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])`)
-	dotGitmodules = regexp.MustCompile(`(?i)(^|\\)(\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[. ]*($|:)`)
+	dotGitmodules = regexp.MustCompile(`(?i)(^|[/\\])(\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[. ]*($|[/:])`)
 	// macOS ignores these characters in a name.
 	ignorable = regexp.MustCompile(`[\x{200c}-\x{200f}\x{202a}-\x{202e}\x{206a}-\x{206f}\x{feff}]`)
 )
+
+// mayBe reports whether path matches one of those two. Most have no dot or tilde in the right place.
+func mayBe(reserved *regexp.Regexp, path string) bool {
+	isSuspect := func(r rune) bool { return r == '~' || r == '\\' || r >= utf8.RuneSelf }
+	if !strings.HasPrefix(path, ".") && !strings.Contains(path, "/.") && !strings.ContainsFunc(path, isSuspect) {
+		return false
+	}
+	return reserved.MatchString(ignorable.ReplaceAllString(path, ""))
+}
 
 // whyRefused returns why no git tree may hold the member, or "".
 func whyRefused(m archive.Member) string {
@@ -118,7 +128,7 @@ func whyRefused(m archive.Member) string {
 		return "leads out of the folder"
 	case len(m.Name) >= maxPathBytes:
 		return "has too long a name"
-	case strings.ContainsAny(m.Name, "gG") && dotGit.MatchString(ignorable.ReplaceAllString(m.Name, "")):
+	case mayBe(dotGit, m.Name):
 		return "would be part of .git"
 	case m.Mode&fs.ModeIrregular != 0:
 		return "is a device, a pipe or the like"

@@ -49,3 +49,18 @@ func RestoreOf(archive string, commits ...string) openapi.RestoreInput {
 	}
 	return in
 }
+
+// Store is a script that makes the current folder a store, and defines two
+// functions. `backup NAME TIME` commits the folder NAME as the worker does, and
+// removes it. `commit TIME` commits whatever has changed.
+const Store = `[ -d .git ] || git init -q -b main --template=
+commit() { git add -A; GIT_COMMITTER_DATE=$1 git commit -qm backup; }
+backup() { tar -czf "./$1.tar.gz" "./$1"; rm -rf "./$1"; commit "$2"; }
+`
+
+// PushOf is RestoreOf, with a push.
+func PushOf(archive string) openapi.RestoreInput {
+	in := RestoreOf(archive)
+	in.Push = true
+	return in
+}
