@@ -86,15 +86,22 @@ func (s *server) readLargest(b *testing.B) {
 	st.Check(b, group.Wait())
 }
 
-// peakMiB asks /proc, since the rusage of a child starts at its parent's size.
 func (s *server) peakMiB(b *testing.B) float64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
+	mib, err := peakMiBOf(s.cmd.Process)
 	st.Check(b, err)
+	return mib
+}
+
+// peakMiBOf asks /proc, since the rusage of a child starts at its parent's size.
+func peakMiBOf(p *os.Process) (float64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid))
+	if err != nil {
+		return 0, err
+	}
 	_, rest, _ := strings.Cut(string(status), "VmHWM:")
 	var kib float64
 	_, err = fmt.Sscan(rest, &kib)
-	st.Check(b, err)
-	return kib / 1024
+	return kib / 1024, err
 }
 
 // writeArchive writes a tar.gz of about size bytes, and returns its number of

@@ -19,7 +19,7 @@ func TestRunRequestRecipeWithSQLite(t *testing.T) {
 	st.Check(t, err)
 	st.Check(t, worker.Do("create", "Acme/API", "acme/a_b", "acme/axb", "acme/web"))
 	st.Check(t, worker.Do("run"))
-	s := site{worker.StoreDir(), t.TempDir(), st.NewKey()}
+	s := site{archives: worker.StoreDir(), state: t.TempDir(), key: st.NewKey()}
 	srv := s.serve(t)
 	st.Check(t, os.WriteFile(filepath.Join(worker.Dir(), "run-requested"), []byte(recipe(t, "# Usage: flock worker.lock run-requested\n")), 0o600))
 	st.Sh(t, worker.Dir(), `printf '#!/bin/sh\necho worker started\n' > run-worker; chmod +x run-worker`)
