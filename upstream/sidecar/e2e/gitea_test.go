@@ -1,0 +1,229 @@
+//go:build unix && gitea
+
+package e2e
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github-backup-mcp/openapi"
+	st "github-backup-mcp/upstream/sidecar/internal/sidecartest"
+)
+
+// giteaConfig turns off all that would reach beyond loopback.
+const giteaConfig = `[server]
+HTTP_ADDR = 127.0.0.1
+HTTP_PORT = %[1]d
+ROOT_URL = http://127.0.0.1:%[1]d/
+DISABLE_SSH = true
+OFFLINE_MODE = true
+[database]
+DB_TYPE = sqlite3
+SQLITE_JOURNAL_MODE = WAL
+[security]
+INSTALL_LOCK = true
+[cron.update_checker]
+ENABLED = false
+[log]
+LEVEL = warn
+`
+
+const giteaUser = "restorer"
+
+// A gitea is a real Gitea with one user, who owns the organization acme.
+type gitea struct {
+	host     string
+	password string // for the test; the sidecar gets tokens
+}
+
+func startGitea(t *testing.T) gitea {
+	program, err := exec.LookPath("gitea")
+	st.Check(t, err)
+	dir, err := os.MkdirTemp("", "gitea") // no other user can enter a t.TempDir
+	st.Check(t, err)
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	free, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	st.Check(t, err)
+	defer free.Close()
+	g := gitea{host: free.Addr().String(), password: st.NewKey()}
+	config := filepath.Join(dir, "app.ini")
+	st.Check(t, os.WriteFile(config, fmt.Appendf(nil, giteaConfig, free.Addr().(*net.TCPAddr).Port), 0o600))
+
+	// Gitea must not run as root, so root gives a copy of it to the user nobody.
+	var user *syscall.Credential
+	if os.Getuid() == 0 {
+		user = &syscall.Credential{Uid: 65534, Gid: 65534}
+		st.Sh(t, dir, fmt.Sprintf("cp '%s' gitea; chown -R %d:%d .", program, user.Uid, user.Gid))
+		program = filepath.Join(dir, "gitea")
+	}
+	command := func(args ...string) *exec.Cmd {
+		cmd := exec.CommandContext(t.Context(), program, append([]string{"--work-path", dir, "--config", config}, args...)...)
+		cmd.Dir, cmd.Env = dir, []string{"PATH=" + os.Getenv("PATH"), "HOME=" + dir, "TMPDIR=" + dir, "USER=git"}
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: user}
+		return cmd
+	}
+	for _, args := range [][]string{
+		{"migrate"},
+		{"admin", "user", "create", "--username", giteaUser, "--password", g.password, "--email", "restorer@example.com"},
+	} {
+		if out, err := command(args...).CombinedOutput(); err != nil {
+			t.Fatalf("gitea %s: %v: %s", args[0], err, out)
+		}
+	}
+
+	web := command("web")
+	web.Stdout, web.Stderr = t.Output(), t.Output()
+	st.Check(t, free.Close())
+	st.Check(t, web.Start())
+	t.Cleanup(func() { _ = web.Wait() }) // the end of the test has killed it
+	st.Await(t, "Gitea to listen", func() bool {
+		conn, err := net.Dial("tcp", g.host)
+		return err == nil && conn.Close() == nil
+	})
+	g.create(t, "/orgs", `{"username":"acme"}`)
+	return g
+}
+
+// create posts to Gitea's API, and returns the answer.
+func (g gitea) create(t *testing.T, path, body string) []byte {
+	t.Helper()
+	resp, err := http.Post(g.url(g.password)+"/api/v1"+path, "application/json", strings.NewReader(body))
+	st.Check(t, err)
+	defer resp.Body.Close()
+	answer, err := io.ReadAll(resp.Body)
+	if err != nil || resp.StatusCode != http.StatusCreated {
+		t.Fatalf("POST %s: got %s %s, %v", path, resp.Status, answer, err)
+	}
+	return answer
+}
+
+func (g gitea) url(credential string) string {
+	return "http://" + giteaUser + ":" + credential + "@" + g.host
+}
+
+func (g gitea) newToken(t *testing.T, scope string) string {
+	var token struct{ SHA1 string }
+	st.Check(t, json.Unmarshal(g.create(t, "/users/"+giteaUser+"/tokens", fmt.Sprintf(`{"name":%[1]q,"scopes":[%[1]q]}`, scope)), &token))
+	return token.SHA1
+}
+
+// mirror clones all of a repository, and returns the clone's path.
+func (g gitea) mirror(t *testing.T, name string) string {
+	dir := t.TempDir()
+	st.Sh(t, dir, fmt.Sprintf("git clone -q --mirror %s/acme/%s.git .; git fsck --strict", g.url(g.password), name))
+	return dir
+}
+
+// toPush is a script that makes api.tar.gz and api.bundle, and keeps their source
+// in api. The noise is larger than what git sends in one piece.
+const toPush = `git init -q -b main --template= api; cd api
+head -c 2000000 /dev/urandom > noise; printf 'a\r\nb\r\n' > 'odd name é'; echo '*' > .gitignore
+echo true > run; chmod +x run; ln -s run link
+git add -f .; git commit -qm one; git tag light; git update-ref refs/pull/1/head HEAD
+git checkout -qb feature/x; echo 2 > run; git commit -qam two; git tag -am release v1; git notes add -m note
+git update-ref refs/remotes/origin/old HEAD; git checkout -q main
+git bundle create -q ../api.bundle --all
+tar -czf ../api.tar.gz --exclude .git -C .. api
+`
+
+func TestPushToGitea(t *testing.T) {
+	g, s := startGitea(t), newSite(t, toPush)
+	source := filepath.Join(s.archives, "api")
+	writer := g.newToken(t, "write:repository")
+	const refs = "git for-each-ref"
+	createEmpty := func(t *testing.T, name string) {
+		g.create(t, "/orgs/acme/repos", fmt.Sprintf(`{"name":%q,"private":true}`, name))
+	}
+
+	t.Run("a tar.gz", func(t *testing.T) {
+		createEmpty(t, "tar")
+		job := s.pushTo(t, g, writer, "api.tar.gz", "tar")
+		if job.Status != "succeeded" || job.Result.PushedTo != "http://"+g.host+"/acme/tar.git" {
+			t.Fatalf("got %+v, want a push", job)
+		}
+		clone := g.mirror(t, "tar")
+		wantOutput(t, clone, "git show-ref", job.Result.Commit+" refs/heads/main")
+		wantOutput(t, source, "git rev-parse main^{tree}", strings.TrimSpace(st.Sh(t, clone, "git rev-parse HEAD^{tree}")))
+	})
+
+	t.Run("a bundle", func(t *testing.T) {
+		createEmpty(t, "bundle")
+		job := s.pushTo(t, g, writer, "api.bundle", "bundle")
+		if job.Status != "succeeded" || !strings.Contains(strings.Join(job.Result.NotIncluded, ""), "pull requests") {
+			t.Fatalf("got %+v, want a push of all but the pull request", job)
+		}
+		const andHead = "; git symbolic-ref HEAD"
+		wantOutput(t, source, refs+" | grep -v refs/pull/"+andHead, strings.TrimSpace(st.Sh(t, g.mirror(t, "bundle"), refs+andHead)))
+	})
+
+	t.Run("a target with refs", func(t *testing.T) {
+		// Git alone would allow this push, since the branch has another name.
+		g.create(t, "/orgs/acme/repos", `{"name":"taken","private":true,"auto_init":true,"readme":"Default","default_branch":"theirs"}`)
+		before := strings.TrimSpace(st.Sh(t, g.mirror(t, "taken"), refs))
+		wantNotPushed(t, s.pushTo(t, g, writer, "api.bundle", "taken"), "already has branches or tags")
+		wantOutput(t, g.mirror(t, "taken"), refs, before)
+	})
+
+	t.Run("a missing repository", func(t *testing.T) {
+		wantNotPushed(t, s.pushTo(t, g, writer, "api.tar.gz", "missing"), "does not exist there")
+	})
+
+	createEmpty(t, "locked")
+	for name, token := range map[string]string{"a wrong token": st.NewKey(), "a token that can only read": g.newToken(t, "read:repository")} {
+		t.Run(name, func(t *testing.T) {
+			wantNotPushed(t, s.pushTo(t, g, token, "api.tar.gz", "locked"), "refused the one given")
+			wantOutput(t, g.mirror(t, "locked"), refs, "")
+		})
+	}
+}
+
+// wantNotPushed wants a failed job whose folder is whole.
+func wantNotPushed(t *testing.T, job openapi.RestoreJob, phrase string) {
+	t.Helper()
+	if job.Status != "failed" || !strings.Contains(job.Error, phrase) || job.Result == nil || job.Result.PushedTo != "" {
+		t.Fatalf("got %+v, want a failed push saying %q", job, phrase)
+	}
+	wantOutput(t, job.Result.Path, "git status --short; git rev-parse HEAD", job.Result.Commit)
+}
+
+// pushTo has a new sidecar restore an archive and push it to acme/name. It
+// fails the test if the token is in anything that the sidecar said or left.
+func (s site) pushTo(t *testing.T, g gitea, token, archive, name string) openapi.RestoreJob {
+	t.Helper()
+	restored, seen := t.TempDir(), t.TempDir()
+	// Git's trace has the arguments of every program that git starts.
+	st.WrapGit(t, "-c", fmt.Sprintf(`echo "$@" >> %[1]s/arguments; export GIT_TRACE=%[1]s/arguments`, seen))
+	srv := s.serve(t, "LOG_LEVEL=debug", "SIDECAR_RESTORE_PATH="+restored, "SIDECAR_RESTORE_REMOTE="+g.url(token)+"/{owner}/{name}.git")
+	in := st.PushOf(archive)
+	in.Repository = "acme/" + name
+	job := srv.Restore(t, in)
+	answers := append(srv.Get(t, "/api/restore-plan?repo="+in.Repository).Body, srv.Get(t, "/api/restores/"+job.ID).Body...)
+	st.Check(t, os.WriteFile(filepath.Join(seen, "answers"), answers, 0o600))
+	srv.stop(syscall.SIGTERM)
+	t.Log(srv.log(t))
+
+	search := func(text, place string) (files string) {
+		return st.Sh(t, "/", fmt.Sprintf("grep -rlF -e '%s' %s || [ $? = 1 ]", text, place))
+	}
+	for place, text := range map[string]string{seen: "git-remote-http", srv.logPath: job.ID, s.state: job.ID, restored: "repositoryformatversion"} {
+		if search(text, place) == "" {
+			t.Errorf("%s lacks %q, so it is the wrong place to look for the token", place, text)
+		}
+		for _, form := range []string{token, base64.StdEncoding.EncodeToString([]byte(giteaUser + ":" + token))} {
+			if files := search(form, place); files != "" {
+				t.Errorf("the token is in %s", files)
+			}
+		}
+	}
+	return job
+}
