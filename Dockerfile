@@ -9,12 +9,13 @@ COPY . .
 ARG VERSION=dev
 ARG TARGETOS
 ARG TARGETARCH
-# Each /out/NAME is laid over the root of an image. A new volume takes its owner from /state.
+# Each /out/NAME is laid over the root of an image. A new volume takes its owner from the folder it covers.
 RUN set -e; for name in mcp sidecar; do \
       CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath -ldflags "-s -w -X main.version=$VERSION" \
         -o /out/$name/usr/local/bin/ ./cmd/github-backup-$name; \
       install -d -o 65532 -g 65532 -m 700 /out/$name/state; \
     done; \
+    install -d -o 65532 -g 65532 -m 700 /out/sidecar/restored; \
     install -d -m 1777 /out/mcp/tmp; \
     install -D -m 644 /etc/ssl/certs/ca-certificates.crt /out/mcp/etc/ssl/certs/ca-certificates.crt; \
     echo 'gateway:x:65532:65532::/state:' > /out/mcp/etc/passwd

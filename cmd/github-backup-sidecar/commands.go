@@ -22,8 +22,8 @@ const settingsHelp = `Settings come from the environment:
                          as https://git.example.com/{owner}/{name}.git (optional)
   SIDECAR_HOST           address to listen on (default 127.0.0.1)
   SIDECAR_PORT           port to listen on (default 8091)
-  SIDECAR_STATE_DIR      queue and scratch space (default github-backup-sidecar in
-                         the user's config directory)
+  SIDECAR_STATE_DIR      queue, jobs and scratch space (default
+                         github-backup-sidecar in the user's config directory)
   LOG_LEVEL              debug, info, warn or error (default info)
 To keep a secret in a file, set UPSTREAM_SIGNING_KEY_FILE, INTERNAL_SECRET_FILE,
 SIDECAR_STORE_REMOTE_FILE or SIDECAR_RESTORE_REMOTE_FILE.`
@@ -39,7 +39,10 @@ backup run. Start it on the host that holds the archives. With no command, it se
 
 ` + settingsHelp,
 		Example: `  # Serve. Then give the gateway the same key, and SIDECAR_URL=http://127.0.0.1:8091.
-  BACKUP_ARCHIVE_PATH=_Repos UPSTREAM_SIGNING_KEY_FILE=signing-key github-backup-sidecar`,
+  BACKUP_ARCHIVE_PATH=_Repos UPSTREAM_SIGNING_KEY_FILE=signing-key github-backup-sidecar
+
+  # Get a repository back, with no server. Set BACKUP_ARCHIVE_PATH first.
+  github-backup-sidecar restore cli --to cli`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return fmt.Errorf("unknown command; the commands are %s", cli.Subcommands(cmd))

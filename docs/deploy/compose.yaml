@@ -39,9 +39,14 @@ services:
       # To check the remote, put its https URL, with a token that can only read, in a secret
       # store-remote. Add that to both lists of secrets, and default to the networks below.
       # SIDECAR_STORE_REMOTE_FILE: /run/secrets/store-remote
+      SIDECAR_RESTORE_PATH: /restored
+      # To push restores, do the same with a secret restore-remote, whose token can write.
+      # SIDECAR_RESTORE_REMOTE_FILE: /run/secrets/restore-remote
     secrets: [signing-key]
+    tmpfs: [/tmp] # for the restore and versions commands
     volumes:
       - sidecar-state:/state
+      - restored:/restored
       - type: bind
         source: ${ARCHIVE_DIR:-/srv/backup/_Repos}
         target: /archives
@@ -54,6 +59,7 @@ networks:
 volumes:
   gateway-state:
   sidecar-state:
+  restored:
 
 secrets:
   auth-token: {file: "${SECRET_DIR:-/etc/github-backup/secrets}/auth-token"}
