@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -38,13 +39,14 @@ func BenchmarkRestore(b *testing.B) {
 			sources := writeSourceArchives(b, s.archives, c.archives, c.bytes)
 			head := strings.TrimSpace(st.Sh(b, s.archives, st.Store+"commit 2026-01-01T00:00:00Z; git rev-parse HEAD"))
 			srv := s.serve(b, "SIDECAR_RESTORE_PATH="+b.TempDir())
-			var baseline, command, jobs time.Duration
+			var baseline, command, jobs cost
 			var commandPeak float64
-			timed := func(total *time.Duration, work func()) {
+			timed := func(total *cost, work func()) {
 				st.Sh(b, "/", "sync")
-				start := time.Now()
+				start, cpu := time.Now(), srv.cpuSeconds(b)
 				work()
-				*total += time.Since(start)
+				total.seconds += time.Since(start).Seconds()
+				total.cpuSeconds += srv.cpuSeconds(b) - cpu
 			}
 			for b.Loop() {
 				var fromCommand, fromJobs []string
@@ -58,13 +60,34 @@ func BenchmarkRestore(b *testing.B) {
 				}
 			}
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(baseline.Seconds()/float64(b.N), "baseline-s")
-			b.ReportMetric(command.Seconds()/baseline.Seconds(), "command/baseline")
-			b.ReportMetric(jobs.Seconds()/baseline.Seconds(), "jobs/baseline")
+			b.ReportMetric(baseline.seconds/float64(b.N), "baseline-s")
+			b.ReportMetric(baseline.cpuSeconds/float64(b.N), "baseline-CPU-s")
+			for name, c := range map[string]cost{"command": command, "jobs": jobs} {
+				b.ReportMetric(c.seconds/baseline.seconds, name+"/baseline")
+				b.ReportMetric(c.cpuSeconds/baseline.cpuSeconds, name+"/baseline-CPU")
+			}
 			b.ReportMetric(commandPeak, "command-peak-RSS-MiB")
 			b.ReportMetric(srv.peakMiB(b), "server-peak-RSS-MiB")
 		})
 	}
+}
+
+// A cost has CPU time too, which other work on the host changes less.
+type cost struct{ seconds, cpuSeconds float64 }
+
+// cpuSeconds adds up the CPU time of the server, and of the programs that it and this process have run.
+func (s *server) cpuSeconds(b *testing.B) float64 {
+	var ours syscall.Rusage
+	st.Check(b, syscall.Getrusage(syscall.RUSAGE_CHILDREN, &ours))
+	seconds := time.Duration(ours.Utime.Nano() + ours.Stime.Nano()).Seconds()
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.cmd.Process.Pid))
+	st.Check(b, err)
+	for _, field := range strings.Fields(string(stat))[13:17] { // utime to cstime, in hundredths
+		ticks, err := strconv.ParseFloat(field, 64)
+		st.Check(b, err)
+		seconds += ticks / 100
+	}
+	return seconds
 }
 
 // restoreAll runs restore --all, and returns the trees by the archives' names.
