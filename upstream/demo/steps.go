@@ -35,7 +35,9 @@ func impossible(format string, args ...any) error {
 //	commit_during_clone REPO...      between the next reading of its head and its clone
 //	tag REPO...
 //	force_push REPO [PATH...]        replaces the last commit, and loses those files
+//	undo_commit REPO...              force-pushes the commit before the last
 //	remove_default_branch REPO...    so that HEAD names no branch
+//	restore_default_branch REPO...
 //	add_lfs_pointer REPO...
 //	add_submodule REPO...
 //	grow_past_limit REPO...          adds a file larger than WorkerOptions.SizeLimit
@@ -75,20 +77,22 @@ var steps = map[string]stepFunc{
 	"run_killed":               (*Worker).runKilled,
 	"run_killed_while_cloning": (*Worker).runKilledWhileCloning,
 
-	"create":                forEach((*Worker).create),
-	"create_empty":          forEach((*Worker).createEmpty),
-	"delete":                forEach((*Worker).delete),
-	"rename":                (*Worker).rename,
-	"commit":                forEachSource((*Worker).commitChange),
-	"commit_on_branch":      forEachSource((*Worker).commitOnBranch),
-	"commit_during_clone":   setFlag(true, func(s *source) *bool { return &s.pushDuringClone }),
-	"tag":                   forEachSource((*Worker).tag),
-	"force_push":            (*Worker).forcePush,
-	"remove_default_branch": forEachSource((*Worker).removeDefaultBranch),
-	"add_lfs_pointer":       forEachSource((*Worker).addLFSPointer),
-	"add_submodule":         forEachSource((*Worker).addSubmodule),
-	"grow_past_limit":       forEachSource((*Worker).growPastLimit),
-	"shrink":                forEachSource((*Worker).shrink),
+	"create":                 forEach((*Worker).create),
+	"create_empty":           forEach((*Worker).createEmpty),
+	"delete":                 forEach((*Worker).delete),
+	"rename":                 (*Worker).rename,
+	"commit":                 forEachSource((*Worker).commitChange),
+	"commit_on_branch":       forEachSource((*Worker).commitOnBranch),
+	"commit_during_clone":    setFlag(true, func(s *source) *bool { return &s.pushDuringClone }),
+	"tag":                    forEachSource((*Worker).tag),
+	"force_push":             (*Worker).forcePush,
+	"remove_default_branch":  forEachSource((*Worker).removeDefaultBranch),
+	"restore_default_branch": forEachSource((*Worker).restoreDefaultBranch),
+	"undo_commit":            forEachSource((*Worker).undoCommit),
+	"add_lfs_pointer":        forEachSource((*Worker).addLFSPointer),
+	"add_submodule":          forEachSource((*Worker).addSubmodule),
+	"grow_past_limit":        forEachSource((*Worker).growPastLimit),
+	"shrink":                 forEachSource((*Worker).shrink),
 
 	"hide":          setFlag(true, func(s *source) *bool { return &s.hidden }),
 	"show":          setFlag(false, func(s *source) *bool { return &s.hidden }),

@@ -13,6 +13,9 @@ import (
 // largeFile is what grow_past_limit adds.
 const largeFile = "assets/large.bin"
 
+// oldDefaultBranch is where remove_default_branch keeps the commits.
+const oldDefaultBranch = "refs/heads/old"
+
 var repoName = regexp.MustCompile(`^[A-Za-z0-9-]+/[A-Za-z0-9._-]+$`)
 
 func (w *Worker) source(repo string) (*source, error) {
@@ -143,6 +146,14 @@ func (w *Worker) forcePush(args []string) error {
 	return nil
 }
 
+func (w *Worker) undoCommit(src *source) error {
+	if src.head == nil || src.head.Parent == nil {
+		return impossible("there is no earlier commit")
+	}
+	src.head = src.head.Parent
+	return nil
+}
+
 func hasFile(files []File, name string) bool {
 	return slices.ContainsFunc(files, func(f File) bool { return f.Path == name })
 }
@@ -151,7 +162,16 @@ func (w *Worker) removeDefaultBranch(src *source) error {
 	if src.head == nil {
 		return impossible("there is no default branch")
 	}
-	src.otherRefs["refs/heads/old"], src.head = src.head, nil
+	src.otherRefs[oldDefaultBranch], src.head = src.head, nil
+	return nil
+}
+
+func (w *Worker) restoreDefaultBranch(src *source) error {
+	if src.head != nil || src.otherRefs[oldDefaultBranch] == nil {
+		return impossible("its default branch was not removed")
+	}
+	src.head = src.otherRefs[oldDefaultBranch]
+	delete(src.otherRefs, oldDefaultBranch)
 	return nil
 }
 

@@ -14,6 +14,8 @@ func (a *audit) checkArchive(r *history.Repo) {
 	a.checkCollision(r, file)
 	switch {
 	case r.LastSuccess == nil:
+	case a.skippedAfterEmpty(r):
+		a.reportEmptied(r, file)
 	case hasGit(a.Evidence):
 		a.checkStored(r, file)
 	case a.Store != nil:
@@ -25,6 +27,31 @@ func (a *audit) checkArchive(r *history.Repo) {
 			NextStep: "Run the commands, which put the file back if it is missing.", Commands: a.checkOut(file),
 		})
 	}
+}
+
+// maxEmptyArchiveBytes is the size of an archive of one empty folder, with room for a long name.
+const maxEmptyArchiveBytes = 256
+
+// skippedAfterEmpty reports whether r was stored while it had no default branch,
+// and has since gone back to an earlier commit. The worker still has that
+// commit's hash saved, so it skips r and leaves the empty archive in place.
+func (a *audit) skippedAfterEmpty(r *history.Repo) bool {
+	s := r.LastSuccess
+	stillListed := !a.undecided[r] && (hasGit(a.Evidence) || a.unaccounted >= 0)
+	return s.Recorded && s.Commit == "" && s.Size <= maxEmptyArchiveBytes && a.notRetried(r) && stillListed
+}
+
+func (a *audit) reportEmptied(r *history.Repo, file *history.File) {
+	f := Finding{
+		Kind: "archive_size_mismatch", Severity: High, RunID: r.LastSuccess.RunID,
+		Evidence: fmt.Sprintf("%s was stored with no files in %s, when the repository had no default branch. It has one again, at a commit that the worker once stored, so runs skip it as unchanged.", file.Name, r.LastSuccess.Where()),
+		NextStep: "To get a new archive, " + thenRun, Commands: forgetHash(r),
+	}
+	own := a.VersionsOf(r)
+	if i := slices.IndexFunc(own, func(v *history.Version) bool { return v.Attempt != nil && v.SizeBytes > r.LastSuccess.Size }); i >= 0 {
+		f.RecoverableVersion = own[i].Commit
+	}
+	a.report(r, f)
 }
 
 // listed returns those of the file's repositories that have not left.
@@ -79,15 +106,9 @@ func (a *audit) checkStored(r *history.Repo, file *history.File) {
 		a.checkUncommitted(r, file)
 	case head == nil:
 		a.reportNotInStore(r, file)
-	case head.Owner != nil && head.Owner != r: // a name_collision
-	case isCurrent(head, r):
-		if !head.Pushed && (!a.Running() || a.Runs[0].Follows(head.Attempt)) {
-			a.report(r, Finding{
-				Kind: "not_pushed", Severity: High, RunID: head.Attempt.RunID,
-				Evidence: fmt.Sprintf("Its newest archive is in the store's commit %.12s, which the remote does not have, so the only copy is on the worker's host.", head.Commit),
-				NextStep: "Run the commands. If the remote refuses the push, git's output says why.", Commands: []string{push},
-			})
-		}
+	case head.Owner != r && slices.Contains(file.Repos, head.Owner): // a name_collision
+	case a.isCurrent(head, r):
+		a.checkPushed(r, head)
 		a.checkFolder(r, file)
 	case a.Running() || a.ViewBehind || a.Partial || !want.Recorded:
 		a.fail("archive_size_mismatch: no result that has been read explains the store's newest version of %s; audit again once any run has ended", file.Name)
@@ -105,18 +126,41 @@ func (a *audit) checkStored(r *history.Repo, file *history.File) {
 }
 
 // isCurrent reports whether v is r's newest success, or a newer archive whose push failed and is being retried.
-func isCurrent(v *history.Version, r *history.Repo) bool {
+func (a *audit) isCurrent(v *history.Version, r *history.Repo) bool {
 	made, want := v.Attempt, r.LastSuccess
 	if v.Owner != r || made == nil {
 		return false
 	}
-	return !made.At.Before(want.At) || made.Recorded && made.Commit == want.Commit && (want.Commit != "" || made.Size == want.Size)
+	abandoned := made.Status == history.Failed && a.notRetried(r)
+	sameCommit := made.Recorded && made.Commit == want.Commit && (want.Commit != "" || made.Size == want.Size)
+	return sameCommit || !made.At.Before(want.At) && !abandoned
+}
+
+// checkPushed checks that the remote has head, which is r's newest backup.
+func (a *audit) checkPushed(r *history.Repo, head *history.Version) {
+	f := Finding{
+		Kind: "not_pushed", Severity: High, RunID: head.Attempt.RunID,
+		Evidence: fmt.Sprintf("Its newest archive is in the store's commit %.12s, which the remote does not have, so the only copy is on the worker's host.", head.Commit),
+		NextStep: "Run the commands. If the remote refuses the push, git's output says why.", Commands: []string{push},
+	}
+	switch diverged := a.Store.Remote.Status == remoteDiverged; {
+	case head.Pushed:
+		return
+	case diverged && a.Store.PushedCommits == 0:
+		return // it cannot be told, as checkRemote says
+	case diverged:
+		f.NextStep, f.Commands = "The remote will refuse a push, so first follow the store_unavailable finding.", nil
+	case a.Running() && !a.Runs[0].Follows(head.Attempt):
+		a.fail("not_pushed: the run under way has not yet been seen to push %s; audit again once it has ended", head.Name)
+		return
+	}
+	a.report(r, f)
 }
 
 // currentVersion returns the stored version of r's newest success, or nil.
 func (a *audit) currentVersion(r *history.Repo) *history.Version {
 	for _, v := range a.VersionsOf(r) {
-		if isCurrent(v, r) {
+		if a.isCurrent(v, r) {
 			return v
 		}
 	}

@@ -17,6 +17,8 @@ import (
 const (
 	removeLock = "rm -f _Repos/.git/index.lock"
 	push       = "git -C _Repos push origin main"
+	// asRepairer lets git commit for a user who has set no identity.
+	asRepairer = "-c user.name=backup-repair -c user.email=backup-repair@localhost"
 
 	// thenRun follows a finding whose commands are forgetHash.
 	thenRun = "run the commands, which make the worker forget its saved commit, and then start a run. trigger_backup_run with force: true does both."
@@ -60,6 +62,17 @@ func (a *audit) replaceFile(file *history.File) []string {
 	return a.onIndex(file, moveAside(file.Name), checkOutIfMissing("HEAD", file.Name))
 }
 
+// renewFile has the next run make a new archive in place of a committed one that
+// fails verification. Its checksum file goes too: if that is what is wrong, and
+// nothing rewrites it, every later archive would fail as well.
+func renewFile(r *history.Repo, file *history.File) []string {
+	commands := forgetHash(r)
+	if commands == nil || file.Committed() == nil || !policy.PlainName(file.Name) {
+		return commands
+	}
+	return append(commands, moveAside(file.Name+".sha256"))
+}
+
 // storeAgain returns how to make r's newest backup the file at HEAD: from the
 // store's history if that is safe, and otherwise by a new backup.
 func (a *audit) storeAgain(r *history.Repo, file *history.File) (nextStep string, commands []string) {
@@ -72,7 +85,7 @@ func (a *audit) storeAgain(r *history.Repo, file *history.File) (nextStep string
 	case v == nil, v.Name != file.Name, !isHex(v.Commit), a.isPending(file), len(a.listed(file)) > 1:
 		return "To get a new archive, " + thenRun, forgetHash(r)
 	}
-	commit := fmt.Sprintf(`git -C _Repos -c user.name=backup-repair -c user.email=backup-repair@localhost commit -m "Bring back %s from %.12s" -- %[1]s`, file.Name, v.Commit)
+	commit := fmt.Sprintf(`git -C _Repos %s commit -m "Bring back %s from %.12s" -- %[2]s`, asRepairer, file.Name, v.Commit)
 	return "Run the commands, which commit and push its newest backup again from the store's history. A new run does not, while the repository is unchanged.",
 		a.onIndex(file, moveAside(file.Name), checkOutIfMissing(v.Commit, file.Name), commit, push)
 }

@@ -33,15 +33,21 @@ func (a *audit) checkContents() {
 		}
 	}
 
-	var names []string
+	var names, absent []string
 	for _, f := range a.Files {
 		if unchecked[f.Name] {
 			names = append(names, f.Name)
+		} else if f.InFolder == nil && f.Head() != nil && a.Running() { // at other times archive_missing rules out ok
+			absent = append(absent, f.Name)
 		}
 	}
 	if len(names) > 0 {
 		a.fail("archive_corrupt, content_incomplete: not or only partly verified, as archives explains: %s", prose.Some(names))
-	} else {
+	}
+	if len(absent) > 0 {
+		a.fail("archive_corrupt, content_incomplete: not verified, since the run under way has taken them from the folder: %s", prose.Some(absent))
+	}
+	if len(names)+len(absent) == 0 {
 		a.Checked = append(a.Checked, CheckedContents)
 	}
 }
@@ -71,7 +77,7 @@ func (a *audit) reportCorrupt(file *history.File, fault string) {
 	case file.State == history.Differs:
 		f.NextStep, f.Commands = f.NextStep+" Run the commands, which put the store's copy back.", a.replaceFile(file)
 	case a.Departure(r) == nil:
-		f.NextStep, f.Commands = f.NextStep+" To get a new archive, "+thenRun, forgetHash(r)
+		f.NextStep, f.Commands = f.NextStep+" To get a new archive, "+thenRun, renewFile(r, file)
 	}
 	a.report(r, f)
 }

@@ -64,7 +64,7 @@ func viewOf(h *demo.History) *history.View { return history.ViewOf(h.Runs, h.Res
 func judge(h *demo.History, files map[string]int64, at time.Time) Report {
 	e := &history.Evidence{View: viewOf(h), NoSidecar: true, StoreErr: errors.New("no sidecar")}
 	if files != nil {
-		e.Store, e.StoreErr, e.NoSidecar, e.WorkerPushes = &history.Store{Store: new(openapi.Store)}, nil, false, false
+		e.Store, e.StoreErr, e.NoSidecar, e.WorkerPushes = &history.Store{Store: &openapi.Store{Remote: openapi.StoreRemote{Status: remoteNotSet}}}, nil, false, false
 		for name, size := range files {
 			e.Store.Files = append(e.Store.Files, openapi.StoreFile{Name: name, State: history.Untracked, Archive: &openapi.Archive{Name: name, SizeBytes: size * 1e6}})
 		}

@@ -2,12 +2,16 @@ package coverage
 
 import (
 	"fmt"
+	"slices"
 
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/prose"
 )
 
-const checkAccess = "check that the worker's token still reaches it; the next run then backs it up again."
+const (
+	checkAccess     = "check that the worker's token still reaches it; the next run then backs it up again."
+	departureAdvice = "If it was deleted by mistake, get it back with restore_repository. If it still exists on GitHub, " + checkAccess
+)
 
 // checkDeparture reports a repository that the worker no longer lists.
 func (a *audit) checkDeparture(r *history.Repo, d *Departure) {
@@ -28,14 +32,36 @@ func (a *audit) checkDeparture(r *history.Repo, d *Departure) {
 		a.report(r, Finding{
 			Kind: "removed_from_backup", Severity: a.byAge(d.Removal.At, High, Medium), RunID: r.LastSuccess.RunID,
 			Evidence: fmt.Sprintf("The worker no longer lists it, and removed its archive from the store on %s. It does that both for a deleted repository and for one that its token cannot see. Its last backup is from %s.", prose.Time(d.Removal.CommittedAt), r.LastSuccess.Where()),
-			NextStep: "If it was deleted by mistake, get it back with restore_repository. If it still exists on GitHub, " + checkAccess,
+			NextStep: departureAdvice,
 		})
+	}
+}
+
+// checkUnnamedRemovals reports the removed archives of repositories that the
+// Backend has no result for, as when its database is younger than the store.
+func (a *audit) checkUnnamedRemovals() {
+	if a.Partial {
+		return // the results may be among those not read
+	}
+	for _, file := range a.Files {
+		hasOwner := func(v *history.Version) bool { return v.Owner != nil }
+		if len(file.Repos) > 0 || len(file.Versions) < 2 || file.Head() != nil || slices.ContainsFunc(file.Versions, hasOwner) {
+			continue
+		}
+		removal := file.Versions[0]
+		if severity := a.byAge(removal.At, High, Medium); severity != Low {
+			a.report(nil, Finding{
+				Kind: "removed_from_backup", Severity: severity, RecoverableVersion: file.Versions[1].Commit, file: file.Name,
+				Evidence: fmt.Sprintf("%s was removed from the store on %s. The Backend has no result that says whose archive it was.", file.Name, prose.Time(removal.CommittedAt)),
+				NextStep: departureAdvice,
+			})
+		}
 	}
 }
 
 // checkCount reports repositories that have left, where the store does not say which.
 func (a *audit) checkCount() {
-	if hasGit(a.Evidence) && (a.unaccounted >= 0 || !a.Runs[0].Finished()) {
+	if hasGit(a.Evidence) && a.unaccounted >= 0 {
 		return
 	}
 	left := departuresByRun(a.View)

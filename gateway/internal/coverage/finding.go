@@ -35,7 +35,7 @@ type Finding struct {
 	// Commands fix the finding, when run as they stand in the worker's directory.
 	Commands []string `json:"commands,omitempty"`
 
-	file string // of a corrupt archive, which may be no repository's
+	file string // tells apart the findings about archives that are no known repository's
 }
 
 // Key sorts findings worst first, and tells any two apart.

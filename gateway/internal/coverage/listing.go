@@ -3,6 +3,7 @@ package coverage
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/prose"
@@ -63,7 +64,7 @@ func ListingOf(e *history.Evidence) *Listing {
 			if len(e.FileOf(r).Repos) > 1 {
 				sharers = append(sharers, r)
 			}
-		case r.Last() != nil && finished.Follows(r.Last()) && !e.Partial && !hashSaved(r):
+		case r.Last() != nil && finished.Follows(r.Last()) && !e.Partial && !hashSaved(e, r):
 			l.departures[r] = new(Departure)
 			untried = append(untried, r)
 		}
@@ -74,7 +75,7 @@ func ListingOf(e *history.Evidence) *Listing {
 	l.findNewNames(e)
 
 	// Each repository that the run counted, and that is not among the rest, is one of those two kinds.
-	l.unaccounted = e.Runs[0].TotalRepos - (len(e.Repos) - len(l.departures))
+	l.unaccounted = e.Runs[slices.IndexFunc(e.Runs, hasCounted)].TotalRepos - (len(e.Repos) - len(l.departures))
 	sharers = slices.DeleteFunc(sharers, func(r *history.Repo) bool { return l.departures[r].StoredAs != nil })
 	for _, group := range [][]*history.Repo{sharers, untried} {
 		if l.unaccounted <= 0 && !e.Partial {
@@ -114,12 +115,28 @@ func removalOf(e *history.Evidence, r *history.Repo, finished *history.Run) (rem
 	return removal
 }
 
-// hashSaved reports whether the worker may have saved a commit hash for r. It
-// has not for one that always failed, nor for an empty one.
-func hashSaved(r *history.Repo) bool {
-	return r.LastSuccess != nil && (!r.LastSuccess.Recorded || slices.ContainsFunc(r.Attempts, func(a history.Attempt) bool {
-		return a.Status == history.Completed && a.Commit != ""
-	}))
+// hasCounted reports whether the run got as far as counting its repositories.
+func hasCounted(run history.Run) bool { return run.Finished() || run.TotalRepos > 0 }
+
+// hashSaved reports whether the worker may have a commit hash saved for r. It has
+// none for one that always failed or was empty, and forgets it with the archive.
+func hashSaved(e *history.Evidence, r *history.Repo) bool {
+	if r.LastSuccess == nil {
+		return false
+	}
+	if !r.LastSuccess.Recorded || r.LastSuccess.Commit != "" {
+		return true
+	}
+	var removedAt time.Time
+	for _, own := range e.VersionsOf(r) {
+		versions := e.File(own.Name).Versions
+		if i := slices.IndexFunc(versions, (*history.Version).Removal); i >= 0 && versions[i].At.After(removedAt) {
+			removedAt = versions[i].At
+		}
+	}
+	return slices.ContainsFunc(r.Attempts, func(a history.Attempt) bool {
+		return a.Status == history.Completed && a.Commit != "" && a.At.After(removedAt)
+	})
 }
 
 // addRenames recognises a rename without the store: a run stores a new name
@@ -162,8 +179,8 @@ func departuresByRun(v *history.View) map[int64]int {
 	var known, counted, uncounted int
 	for _, run := range slices.Backward(v.Runs) {
 		known += newcomers[run.ID]
-		if !run.Finished() && run.TotalRepos == 0 {
-			continue // it ended before it counted
+		if !hasCounted(run) {
+			continue
 		}
 		if n := max(counted-run.TotalRepos, known-run.TotalRepos-uncounted); n > 0 {
 			left[run.ID] = n

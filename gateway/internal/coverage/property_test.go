@@ -17,7 +17,7 @@ import (
 var histories = flag.Int("histories", 24, "how many random histories to play")
 
 // Few names, so that namesakes and returns are common.
-var names = []string{"acme/api", "acme/docs", "acme/web", "globex/docs", "globex/api", "globex/notes", "initech/docs"}
+var names = []string{"acme/api", "acme/docs", "acme/web", "globex/docs", "globex/api", "globex/notes", "initech/docs", "acme/.github", "globex/Docs"}
 
 // play is a random history, with the worker's own state as the oracle.
 type play struct {
@@ -37,7 +37,8 @@ func (p *play) pick(items ...string) string { return items[p.random.IntN(len(ite
 
 func (p *play) changeGitHub() {
 	switch step := p.pick("create", "create", "create_empty", "commit", "commit", "commit_on_branch", "force_push", "delete", "rename", "hide", "show", "show",
-		"lock", "unlock", "unlock", "add_lfs_pointer", "add_submodule", "grow_past_limit", "shrink", "forget_hash"); step {
+		"lock", "unlock", "unlock", "add_lfs_pointer", "add_submodule", "grow_past_limit", "shrink", "forget_hash",
+		"undo_commit", "remove_default_branch", "restore_default_branch", "restore_default_branch", "break_clone", "fix_clone", "run_killed", "run_killed_while_cloning"); step {
 	case "rename":
 		p.try(step, p.pick(names...), p.pick(names...))
 	default:
@@ -54,11 +55,8 @@ func (p *play) changeHost() {
 	}
 }
 
-// check audits, and holds the verdict against the truth. quiet says that
-// nothing has failed, shrunk, been skipped or left for 30 days.
-func (p *play) check(quiet bool) (sound bool) {
-	p.t.Helper()
-	state := rig.Must(p.Worker.State())(p.t)
+// lost returns the listed repositories whose last backed-up commit is not on the remote's HEAD as their own file.
+func (p *play) lost(state *demo.State) (lost []string) {
 	lastBackedUp := map[string]string{}
 	p.Update(func(h *demo.History) {
 		for _, r := range h.Results {
@@ -67,15 +65,25 @@ func (p *play) check(quiet bool) (sound bool) {
 			}
 		}
 	})
-	var lost []string
-	sound = true
 	for _, repo := range state.Repos {
 		commit, ever := lastBackedUp[repo.Name]
-		stored := state.RemoteHead[repo.File]
-		if repo.Listed && (!ever || stored.Repo != repo.Name || stored.SourceCommit != commit) {
-			lost, sound = append(lost, repo.Name), false
+		if repo.Head != nil && repo.Head.ID == repo.SavedHash {
+			commit = repo.SavedHash // runs skip it, in the belief that this is stored
+		}
+		if stored := state.RemoteHead[repo.File]; repo.Listed && (!ever || stored.Repo != repo.Name || stored.SourceCommit != commit) {
+			lost = append(lost, repo.Name)
 		}
 	}
+	return lost
+}
+
+// check audits, and holds the verdict against the truth. quiet says that
+// nothing has failed, shrunk, been skipped or left for 30 days.
+func (p *play) check(quiet bool) (sound bool) {
+	p.t.Helper()
+	state := rig.Must(p.Worker.State())(p.t)
+	lost := p.lost(state)
+	sound = len(lost) == 0
 	for name, archive := range state.Head {
 		sound = sound && state.Folder[name].Blob == archive.Blob && archive.LFSPointers == 0
 	}
@@ -98,19 +106,56 @@ func (p *play) check(quiet bool) (sound bool) {
 	return sound
 }
 
-// repair undoes every fault, and leaves one repository of each name.
-func (p *play) repair() {
+// removeCauses undoes every fault that no command can, and leaves one repository of each name.
+func (p *play) removeCauses() {
 	p.try("store_accepts_pushes")
 	p.try("remove_index_lock")
 	taken := map[string]bool{}
 	for _, repo := range rig.Must(p.Worker.State())(p.t).Repos {
-		p.try("unlock", repo.Name)
+		for _, step := range []string{"unlock", "fix_clone", "shrink"} {
+			p.try(step, repo.Name)
+		}
 		if repo.Listed && taken[repo.File] {
 			p.try("delete", repo.Name)
-		} else if repo.Listed {
-			taken[repo.File] = true
-			_ = p.Worker.SetFiles(repo.Name, demo.File{Path: "README.md", Content: repo.Name}) // a failure shows as a history that is not sound
-			p.done = append(p.done, "set_files "+repo.Name)
+		}
+		taken[repo.File] = taken[repo.File] || repo.Listed
+	}
+	p.try("run")
+}
+
+// followCommands runs the findings' commands and then the worker. No finding
+// with commands may remain, and no listed repository may be lost.
+func (p *play) followCommands() {
+	p.t.Helper()
+	before := p.audit(false)
+	for _, f := range before.Findings {
+		for _, line := range f.Commands {
+			p.done = append(p.done, line)
+			if strings.HasPrefix(line, "sqlite3 ") { // sqlite_test.go runs it as it stands
+				p.try("forget_hash", f.Repository)
+			} else {
+				p.sh(line)
+			}
+		}
+	}
+	p.try("run")
+	after, story := p.audit(false), strings.Join(p.done, `", "`)
+	if lost := p.lost(rig.Must(p.Worker.State())(p.t)); len(lost) > 0 {
+		p.t.Fatalf("the remote lacks %v, although the commands of %q were run, after \"%s\"", lost, before, story)
+	}
+	for _, f := range after.Findings {
+		if f.Commands != nil && f.Severity != coverage.Low {
+			p.t.Fatalf("%+v remains, although the commands of %q were run, after \"%s\"", f, before, story)
+		}
+	}
+}
+
+// removeLFS gives each repository that has an LFS pointer plain files.
+func (p *play) removeLFS() {
+	for _, archive := range rig.Must(p.Worker.State())(p.t).Head {
+		if archive.LFSPointers > 0 {
+			_ = p.Worker.SetFiles(archive.Repo, demo.File{Path: "README.md", Content: archive.Repo}) // a failure shows as a history that is not sound
+			p.done = append(p.done, "set_files "+archive.Repo)
 		}
 	}
 	p.try("run")
@@ -138,7 +183,10 @@ func TestRandomHistories(t *testing.T) {
 					}
 					p.Worker.Advance(time.Duration(random.IntN(2)) * day)
 				}
-				p.repair()
+				p.removeCauses()
+				p.check(false)
+				p.followCommands()
+				p.removeLFS()
 				p.Worker.Advance(time.Since(p.Worker.Now()) - time.Hour)
 				p.try("run")
 				sound[seed] = p.check(true)

@@ -25,6 +25,14 @@ func TestSQLiteCommandsGetANewBackup(t *testing.T) {
 		s.Steps("run")
 		s.want(true, "ok")
 	})
+	t.Run("nothing rewrites the checksum file any more", func(t *testing.T) {
+		s := backedUp(t, demo.WorkerOptions{SQLite: true})
+		s.sh("cd _Repos && sha256sum api.tar.gz >api.tar.gz.sha256")
+		s.Steps("commit acme/api", "run")
+		s.follow(s.want(true, "at_risk: critical archive_corrupt acme/api"))
+		s.Steps("run")
+		s.want(true, "ok")
+	})
 	t.Run("a collision is ended by a rename", func(t *testing.T) {
 		s := backedUp(t, demo.WorkerOptions{SQLite: true})
 		s.Steps("create globex/docs", "run", "rename globex/docs globex/manual", "forget_hash acme/docs", "run")
