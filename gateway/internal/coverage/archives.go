@@ -48,7 +48,10 @@ func (a *audit) reportEmptied(r *history.Repo, file *history.File) {
 		NextStep: "To get a new archive, " + thenRun, Commands: forgetHash(r),
 	}
 	own := a.VersionsOf(r)
-	if i := slices.IndexFunc(own, func(v *history.Version) bool { return v.Attempt != nil && v.SizeBytes > r.LastSuccess.Size }); i >= 0 {
+	hasFiles := func(v *history.Version) bool {
+		return v.SizeBytes > maxEmptyArchiveBytes || v.Attempt != nil && v.Attempt.Commit != ""
+	}
+	if i := slices.IndexFunc(own, hasFiles); i >= 0 {
 		f.RecoverableVersion = own[i].Commit
 	}
 	a.report(r, f)

@@ -19,7 +19,8 @@ import (
 )
 
 const (
-	remoteTimeout = 8 * time.Second
+	// remoteTimeout is shorter than the gateway's wait for the store, so that a silent remote hides no other finding.
+	remoteTimeout = 5 * time.Second
 	// timeoutPause keeps a silent remote from delaying each of many verifications.
 	timeoutPause = 15 * time.Second
 )
