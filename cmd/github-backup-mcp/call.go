@@ -73,6 +73,13 @@ func call(ctx context.Context, env *setting.Env, args []string, opts callOptions
 	if err := json.Unmarshal(doc, &result); err != nil {
 		return err
 	}
+	if opts.demo && result.JobID != "" && !result.Replayed {
+		doc, failed = a.awaitDemoJob(ctx, result.JobID)
+		result = toolResult{}
+		if err := json.Unmarshal(doc, &result); err != nil {
+			return err
+		}
+	}
 	switch {
 	case opts.asJSON:
 		_, err = fmt.Println(redact.VisibleJSON(doc))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net"
@@ -30,6 +31,9 @@ func (a *app) startStandIns() error {
 	}
 	a.cleanups = append(a.cleanups, func() { os.RemoveAll(dir) })
 	a.state.Dir = cmp.Or(a.state.Dir, filepath.Join(dir, "state"))
+	if err := os.MkdirAll(a.state.Dir, 0o700); err != nil { // before the sidecar makes it with a wider mode
+		return err
+	}
 	a.gateway.Notice = sampleNotice
 
 	up := &a.upstream
@@ -43,7 +47,9 @@ func (a *app) startStandIns() error {
 	}
 	config := sidecar.Config{
 		ArchiveDir: worker.StoreDir(), StoreRemote: worker.RemoteDir(), InternalSecret: up.InternalSecret,
-		StateDir: filepath.Join(dir, "sidecar"), RestoreDir: filepath.Join(dir, "restored"),
+		StateDir: filepath.Join(dir, "sidecar"),
+		// With the approvals, so that one `call --demo` can carry out what another previewed.
+		RestoreDir: filepath.Join(a.state.Dir, "restored"),
 	}
 	archives, err := sidecar.New(config)
 	if err != nil {
@@ -59,6 +65,13 @@ func (a *app) startStandIns() error {
 		a.standIn(&up.BackendURL, system.Backend()),
 		a.standIn(&up.ObservatoryURL, system.Observatory()),
 		a.standIn(&up.SidecarURL, archives))
+}
+
+// awaitDemoJob returns a job's status once it has ended. The demo's sidecar
+// stops with the process, so a later call could neither finish the job nor find it.
+func (a *app) awaitDemoJob(ctx context.Context, id string) (doc json.RawMessage, failed bool) {
+	arguments, _ := json.Marshal(map[string]string{"job_id": id, "wait_seconds": "55"}) // strings always encode
+	return a.gw.Call(ctx, gateway.Stdio, jobTool, arguments)
 }
 
 // standIn serves h on a free loopback port, whose URL it stores in url.
@@ -83,7 +96,7 @@ Ask it: "Is everything safely backed up?" and then "Get acme/legacy-portal back.
 The restore waits for an approver. To approve it, open %[1]s/approvals and sign in with:
   %[5]s
 
-Ctrl-C stops the demo, and deletes what it has restored.
+Ctrl-C stops the demo.
 
 `
 

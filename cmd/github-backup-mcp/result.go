@@ -19,6 +19,8 @@ type toolResult struct {
 	Warnings    []string
 	NextCursor  string `json:"next_cursor"`
 	Approval    *struct{ ID, Token, Mode, URL, Preview string }
+	JobID       string `json:"job_id"`
+	Replayed    bool
 
 	Verdict, Summary    string
 	RepositoriesChecked int      `json:"repositories_checked"`
@@ -27,6 +29,8 @@ type toolResult struct {
 		Kind, Severity, Repository, Evidence string
 		RunID                                int64  `json:"run_id"`
 		NextStep                             string `json:"next_step"`
+		RecoverableVersion                   string `json:"recoverable_version"`
+		Commands                             []string
 	}
 }
 
@@ -75,6 +79,15 @@ func (r *toolResult) writeAudit(b *strings.Builder) {
 			fmt.Fprintf(b, " (run %d)", f.RunID)
 		}
 		fmt.Fprintf(b, "\n%s%s\n", indent, hangingIndent(f.Evidence+"\nNext: "+f.NextStep, indent))
+		if f.RecoverableVersion != "" {
+			fmt.Fprintf(b, "%sRecoverable version: %s\n", indent, f.RecoverableVersion)
+		}
+		if len(f.Commands) > 0 {
+			fmt.Fprintf(b, "%sCommands, to run in the worker's directory:\n", indent)
+		}
+		for _, line := range f.Commands {
+			fmt.Fprintf(b, "%s  %s\n", indent, line)
+		}
 	}
 	if len(r.ChecksSkipped) > 0 {
 		fmt.Fprintf(b, "\nNot checked:\n  - %s\n", strings.Join(r.ChecksSkipped, "\n  - "))

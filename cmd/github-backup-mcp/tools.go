@@ -1,6 +1,9 @@
 package main
 
-const auditTool = "audit_backup_coverage"
+const (
+	auditTool = "audit_backup_coverage"
+	jobTool   = "get_job_status"
+)
 
 // A dependency is something that must work for a tool to work.
 type dependency int

@@ -48,7 +48,7 @@ func TestCommands(t *testing.T) {
 		{"call --demo get_execution_logs repository=docs", 0, []string{"Assumed: repository has no owner"}},
 		{"call --demo nothing", 1, []string{"list_backup_runs"}},
 		{"call --demo trigger_backup_run", 0, []string{"Nothing has been done", "ALL repositories", "approval_token="}},
-		{"call --demo audit_backup_coverage", 0, []string{"AT RISK", "globex/partner-portal: never_backed_up", "Next: "}},
+		{"call --demo audit_backup_coverage", 0, []string{"AT RISK", "globex/partner-portal: never_backed_up", "Next: ", "Recoverable version: ", "git -C _Repos checkout"}},
 		{"call --demo audit_backup_coverage --fail-on-risk --json", 3, []string{`"verdict":"at_risk"`}},
 		{"call --demo list_backup_runs --fail-on-risk", 2, []string{"audit_backup_coverage"}},
 

@@ -1,7 +1,11 @@
 package e2e
 
 import (
+	"encoding/json"
+	"os"
+	"path/filepath"
 	"testing"
+	"time"
 
 	"github-backup-mcp/gateway/internal/rig"
 )
@@ -19,6 +23,31 @@ func TestDemoCarriesOutAQueuedRun(t *testing.T) {
 
 	c.Call("get_backup_run_details", `{"run_id":46}`).Want("run.successful", "1")
 	c.Call("extract_backup_file", `{"repo_name":"globex/mobile-app","file_path":"README.md"}`).Says("content", "globex/mobile-app")
+}
+
+func TestDemoRestoresFromTheTerminal(t *testing.T) {
+	t.Parallel()
+	// The sample's versions change on the hour, which would void the approval.
+	if left := time.Until(time.Now().Truncate(time.Hour).Add(time.Hour)); left < 30*time.Second {
+		time.Sleep(left)
+	}
+	h := newHost(t)
+	restore := []string{"call", "--demo", "--json", "restore_repository", "repo_name=acme/legacy-portal"}
+	var preview struct{ Approval struct{ Token string } }
+	var job struct {
+		Status string
+		Result struct{ Path string }
+	}
+	for _, result := range []any{&preview, &job} {
+		stdout, _ := h.run(0, append(restore, "approval_token="+preview.Approval.Token)...)
+		if err := json.Unmarshal([]byte(stdout), result); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if job.Status != "succeeded" {
+		t.Fatalf("status = %q, want succeeded", job.Status)
+	}
+	wantIn(t, string(rig.Must(os.ReadFile(filepath.Join(job.Result.Path, "README.md")))(t)), "legacy-portal")
 }
 
 func TestDemoWithoutGitSaysSo(t *testing.T) {
