@@ -125,9 +125,11 @@ func explain(err error) error {
 	return err
 }
 
-// isDiskFull goes by the text, since the error may be git's.
+// isDiskFull goes by the text, since the error may be git's. Some versions of git
+// give no cause when a checkout cannot write to a file that it has opened.
 func isDiskFull(err error) bool {
-	return says(err, "no space left", "out of diskspace", "quota exceeded", "file too large", "file size limit exceeded")
+	return says(err, "no space left", "out of diskspace", "quota exceeded", "file too large", "file size limit exceeded",
+		"unable to write file", "unable to write new index")
 }
 
 // says reports whether an error's text has one of the phrases, which are in lower case.
