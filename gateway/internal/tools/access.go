@@ -8,9 +8,10 @@ import (
 // access asks what the archive tools would show this caller of one repository
 // without anyone's consent. Comparing and searching show no more than that.
 type access struct {
-	call   *tool.Call
-	repo   string
-	owners []string
+	call     *tool.Call
+	repo     string
+	owners   []string
+	versions []string // those that are shown, unless it is only the newest
 }
 
 // mayList reports whether a path may be named. The empty path stands for all.
@@ -32,10 +33,18 @@ func refusesAll(v policy.Verdict) bool { return v.Decision != policy.Allow && !v
 func (a access) listing(path string) policy.Verdict { return a.decide(inspectTool, "prefix", path) }
 func (a access) reading(path string) policy.Verdict { return a.decide(extractTool, "file_path", path) }
 
+// decide returns the verdict that shows the least, since a rule may apply only to calls with a version.
 func (a access) decide(toolName, pathArg, path string) policy.Verdict {
 	args := map[string]string{"repo_name": a.repo}
 	if path != "" {
 		args[pathArg] = path
 	}
-	return a.call.Decide(toolName, args, a.owners)
+	verdict := a.call.Decide(toolName, args, a.owners)
+	for _, version := range a.versions {
+		args["version"] = version
+		if other := a.call.Decide(toolName, args, a.owners); verdict.Decision == policy.Allow || refusesAll(other) {
+			verdict = other
+		}
+	}
+	return verdict
 }

@@ -87,7 +87,7 @@ func (s *set) findPair(ctx context.Context, c *tool.Call, in *compareInput) (*ve
 	}
 	warnOfOwner(c, e, b, pair.from)
 	warnOfOwner(c, e, b, pair.to)
-	pair.access = access{c, b.Name, ownersOf(e, pair.from, pair.to)}
+	pair.access = access{call: c, repo: b.Name, owners: ownersOf(e, pair.from, pair.to), versions: []string{pair.from.Commit, pair.to.Commit}}
 	return pair, pair.owners, nil
 }
 

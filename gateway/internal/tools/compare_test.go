@@ -101,3 +101,21 @@ func TestReleasedRulesBindComparingAndSearching(t *testing.T) {
 		r.Call(search, arguments("query", query, "limit", "1")).Want("matches", "[]", "repositories_searched", "2").Absent("next_cursor")
 	}
 }
+
+func TestARuleOnVersionsBindsComparing(t *testing.T) {
+	t.Parallel()
+	r := newWorkerRig(t, `
+version: 1
+rules:
+  - {tools: [extract_backup_file], args: {repo_name: acme/api, version: "?*"}, decision: approve}
+  - {tools: [inspect_archive_contents], args: {repo_name: acme/plans, version: "?*"}, decision: deny}
+`)
+	for _, word := range []string{"classified", "newest"} {
+		backUp(t, r, "acme/api", "a", word)
+		backUp(t, r, "acme/plans", word, word)
+	}
+	r.Call(compare, `{"repo_name":"acme/api"}`).Want("changes.*.path", "a")
+	r.Call(compare, `{"repo_name":"acme/api","file_path":"a"}`).Fails("forbidden")
+	r.Call(compare, `{"repo_name":"acme/plans"}`).Fails("forbidden")
+	r.Call(search, `{"query":"newest"}`).Want("matches.#", "2", "complete", "true")
+}
