@@ -96,6 +96,9 @@ func (p *restorePlan) choose(e *history.Evidence, b *history.Backup, choice vers
 	if choice == (versionChoice{}) && b.Repo != nil && b.Repo.Last() != nil && b.Repo.Last().Status != history.Completed && b.Repo.Last() != newest.Attempt {
 		p.doubts = append(p.doubts, fmt.Sprintf("its newest attempt, in %s, was not stored, so later changes may be missing", b.Repo.Last().Where()))
 	}
+	if hint := uncommittedHint(b); hint != "" && choice == (versionChoice{}) {
+		p.doubts = append(p.doubts, hint)
+	}
 	if !withHistory || isBundle(newest) {
 		return nil
 	}

@@ -142,3 +142,11 @@ func TestRestoreWithoutTheBackend(t *testing.T) {
 	r.SetDatabaseDown(true)
 	finished(r, r.Call(restore, `{"repo_name":"acme/cli"}`).Says("warnings", "cannot be told")).Want("status", "succeeded")
 }
+
+func TestRestoreNamesAnArchiveThatWasNeverCommitted(t *testing.T) {
+	t.Parallel()
+	r := newWorkerRig(t, allowRestore)
+	r.Steps("create acme/grown acme/big", "grow_past_limit acme/big", "run", "grow_past_limit acme/grown", "run")
+	r.Call(restore, `{"repo_name":"acme/big"}`).Fails("not_found", "github-backup-sidecar restore")
+	finished(r, r.Call(restore, `{"repo_name":"acme/grown"}`).Says("warnings", "github-backup-sidecar restore")).Want("status", "succeeded")
+}

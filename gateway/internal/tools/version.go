@@ -76,6 +76,9 @@ func errNoVersions(e *history.Evidence, b *history.Backup) error {
 	if b.File != nil && len(b.File.Repos) > 0 && !slices.Contains(b.File.Repos, b.Repo) {
 		return tool.Errorf(errcode.NotFound, "the store has no version of %s; %s is the file of %s", b.Name, b.File.Name, prose.Some(history.Names(b.File.Repos)))
 	}
+	if hint := uncommittedHint(b); hint != "" {
+		return tool.Errorf(errcode.NotFound, "the store has no version of %s, but %s", b.Name, hint)
+	}
 	if doubt := e.Doubt(); doubt != "" && !strings.Contains(b.Name, "/") {
 		return tool.Errorf(errcode.NotFound, "the store has no file by the name %s; try it with its owner, since the Backend could not say who that is: %s", b.Name, doubt)
 	}
@@ -83,6 +86,19 @@ func errNoVersions(e *history.Evidence, b *history.Backup) error {
 		return tool.Errorf(errcode.NotFound, "the store has no version of it, and %s", sentence)
 	}
 	return tool.Errorf(errcode.NotFound, "the store has no version of %s; get_repository_history shows whether a backup ever succeeded", b.Name)
+}
+
+// uncommittedHint says how to restore a file that only the folder has, such as one
+// over the worker's size limit. It is empty if there is none, or if b's runs did not leave it.
+func uncommittedHint(b *history.Backup) string {
+	f := b.File
+	if f == nil || f.InFolder == nil || f.Committed() != nil {
+		return ""
+	}
+	if b.Repo != nil && f.UnstoredBy() != b.Repo {
+		return ""
+	}
+	return "the folder has a " + f.Name + " that was never committed; to get that one, run `github-backup-sidecar restore` on the backup host"
 }
 
 // lookUpVersions returns a repository's versions, and fails if the store's
