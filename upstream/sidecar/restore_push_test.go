@@ -95,3 +95,17 @@ func TestPushToAServerThatEchoesTheCredential(t *testing.T) {
 		t.Errorf("got %s, want %q and no password", &log, want)
 	}
 }
+
+func TestPushOfABundleWhoseHeadIsOnNoBranch(t *testing.T) {
+	const repo = "git init -q -b trunk --template= api; cd api; git commit -q --allow-empty -m one\n"
+	for name, c := range map[string]struct{ script, branches string }{
+		"only HEAD":      {"git bundle create -q ../api.bundle HEAD", "main"},
+		"past a branch":  {"git checkout -q --detach; git commit -q --allow-empty -m two; git bundle create -q ../api.bundle --all", "restored-ID trunk"},
+		"behind its tip": {"git commit -q --allow-empty -m two; git checkout -q HEAD~; git bundle create -q ../api.bundle --all", "trunk"},
+	} {
+		got := serveRestores(t, t.TempDir()+"/{name}.git", repo+c.script).restored(t, st.PushOf("api.bundle"))
+		branches := run(t, got.PushedTo, "echo $(git branch --format='%(refname:short)')")
+		equal(t, name, strings.ReplaceAll(branches, got.Commit[:12], "ID"), c.branches)
+		equal(t, name, run(t, got.PushedTo, "git rev-list --all | grep -c "+got.Commit+" || true"), "1")
+	}
+}

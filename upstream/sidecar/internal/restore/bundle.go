@@ -76,7 +76,23 @@ func (b *build) setHead(ctx context.Context, head openapi.ArchiveRef) (err error
 			return cmp.Or(err, b.repo.writeFile("HEAD", "ref: "+branch+"\n"))
 		}
 	}
-	return b.repo.writeFile("HEAD", b.result.Commit+"\n")
+	return b.setLooseHead(ctx)
+}
+
+// setLooseHead sets a HEAD that is at no branch's tip. If no branch or tag has
+// its commit, it gets a new branch, since a push would leave the commit out.
+func (b *build) setLooseHead(ctx context.Context) error {
+	commit := b.result.Commit
+	holder, err := b.repo.Output(ctx, "for-each-ref", "--count=1", "--contains="+commit, "refs/heads", "refs/tags")
+	if err != nil || holder != "" {
+		return cmp.Or(err, b.repo.writeFile("HEAD", commit+"\n"))
+	}
+	branch := mainBranch
+	other, err := b.repo.Output(ctx, "for-each-ref", "--count=1", "refs/heads")
+	if other != "" {
+		branch = "refs/heads/restored-" + commit[:12]
+	}
+	return cmp.Or(err, b.repo.Run(ctx, nil, nil, "update-ref", branch, commit, ""), b.repo.writeFile("HEAD", "ref: "+branch+"\n"))
 }
 
 // countBundle fills in the rest of the result.
