@@ -236,3 +236,17 @@ func TestKilledRestoreCommand(t *testing.T) {
 		}
 	}
 }
+
+func TestAFailedMoveLeavesNoFiles(t *testing.T) {
+	s := newSite(t, st.Store+"mkdir -p api/lost+found; echo 1 | tee api/a api/lost+found/f api/z; backup api 2026-01-01T10:00:00Z")
+	dir := t.TempDir()
+	st.Sh(t, dir, "mkdir lost+found")
+	s.run(t, nil, "restore", "api", "--to", dir).want(t, 1, "restore to a new folder")
+	wantOutput(t, dir, "find . | sort", ".\n./lost+found")
+}
+
+func TestADamagedVersionIsExplainedWithoutGitsWords(t *testing.T) {
+	s := newSite(t, st.Store+"echo junk > api.tar.gz; git add api.tar.gz; commit 2026-01-01T10:00:00Z")
+	_, got := s.restoreTo(t, "api")
+	got.want(t, 1, "api.tar.gz: api.tar.gz in commit", "read another version: unexpected EOF\n")
+}

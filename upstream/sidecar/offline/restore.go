@@ -135,6 +135,9 @@ func (s *Store) outcome(ctx context.Context, file string, o Options) Outcome {
 	case errors.Is(err, errNotYetStored):
 		return Outcome{Archive: file, Status: Skipped, Error: err.Error()}
 	case err != nil:
+		if refused, ok := errors.AsType[*refusal.Error](err); ok {
+			err = refused // without the name of the git command that it interrupted
+		}
 		return Outcome{Archive: file, Status: Failed, Error: err.Error()}
 	}
 	return out

@@ -81,12 +81,31 @@ func (s *staging) move() error {
 	if err != nil {
 		return err
 	}
+	var moved []string
 	for _, e := range entries {
-		if err := os.Rename(filepath.Join(s.workTree(), e.Name()), filepath.Join(s.destination, e.Name())); err != nil {
-			return err
+		to := filepath.Join(s.destination, e.Name())
+		if err = renameToNew(filepath.Join(s.workTree(), e.Name()), to); err != nil {
+			break
+		}
+		moved = append(moved, to)
+	}
+	if err == nil {
+		err = renameToNew(s.gitDir(), filepath.Join(s.destination, ".git"))
+	}
+	if err != nil {
+		for _, path := range moved {
+			err = errors.Join(err, os.RemoveAll(path))
 		}
 	}
-	return os.Rename(s.gitDir(), filepath.Join(s.destination, ".git"))
+	return err
+}
+
+// renameToNew replaces nothing. Even an empty destination may have a lost+found.
+func renameToNew(from, to string) error {
+	if _, err := os.Lstat(to); err == nil {
+		return refusal.Invalid.New("both the repository and the destination have a %s; restore to a new folder", quote(filepath.Base(to)))
+	}
+	return os.Rename(from, to)
 }
 
 func (s *staging) remove() {
