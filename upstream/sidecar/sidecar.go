@@ -54,6 +54,10 @@ type Config struct {
 	// RestoreRemote is the git URL or path that restores may be pushed to, with
 	// {name} and perhaps {owner} in it. If it is empty, pushes are off.
 	RestoreRemote string
+
+	// Patterns are the operator's own kinds of secret, which a search hides too.
+	// The gateway sees only the line of a match, so it misses one that spans lines.
+	Patterns []redact.Pattern
 }
 
 // A Server is an http.Handler. It must be closed.
@@ -84,7 +88,7 @@ func New(c Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{key: key, queue: queue.Queue{Dir: stateDir}, log: cmp.Or(c.Log, slog.New(slog.DiscardHandler))}
-	s.redactor = redact.New([]string{c.SigningKey, c.InternalSecret})
+	s.redactor = redact.New([]string{c.SigningKey, c.InternalSecret}, c.Patterns...)
 	if c.StoreRemote != "" {
 		s.remote, err = store.ParseRemote(c.StoreRemote)
 		if err != nil {
