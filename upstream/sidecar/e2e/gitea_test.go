@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -49,7 +50,7 @@ type gitea struct {
 func startGitea(t *testing.T) gitea {
 	program, err := exec.LookPath("gitea")
 	st.Check(t, err)
-	dir, err := os.MkdirTemp("", "gitea") // no other user can enter a t.TempDir
+	dir, err := os.MkdirTemp("", "gitea") //nolint:usetesting // no other user can enter a t.TempDir
 	st.Check(t, err)
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	free, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
@@ -207,7 +208,7 @@ func (s site) pushTo(t *testing.T, g gitea, token, archive, name string) openapi
 	in := st.PushOf(archive)
 	in.Repository = "acme/" + name
 	job := srv.Restore(t, in)
-	answers := append(srv.Get(t, "/api/restore-plan?repo="+in.Repository).Body, srv.Get(t, "/api/restores/"+job.ID).Body...)
+	answers := slices.Concat(srv.Get(t, "/api/restore-plan?repo="+in.Repository).Body, srv.Get(t, "/api/restores/"+job.ID).Body)
 	st.Check(t, os.WriteFile(filepath.Join(seen, "answers"), answers, 0o600))
 	srv.stop(syscall.SIGTERM)
 	t.Log(srv.log(t))

@@ -47,7 +47,7 @@ func (b bundleRepo) listTree(ctx context.Context, f *file, visit func(*member) e
 		for position := int32(1); ; position++ {
 			record, err := records.ReadSlice(0)
 			switch {
-			case err == io.EOF:
+			case err == io.EOF: //nolint:errorlint // only a bare EOF is a clean end
 				return nil
 			case errors.Is(err, bufio.ErrBufferFull):
 				return refusal.TooLarge.New("%s has a path over the limit of %d KiB; restore the archive to read it", f.Name, bufferBytes>>10)

@@ -26,7 +26,7 @@ func (r *Reader) walkTar(ctx context.Context, f *file, data io.Reader, visit fun
 	w := tarWalk{top: topFolderFinder{stem: stemOf(f.Name)}, submodules: newSubmoduleFinder()}
 	for {
 		m, err := members.next()
-		if err == io.EOF {
+		if err == io.EOF { //nolint:errorlint // only a bare EOF is a clean end
 			return w.finish(members.unfinished), nil
 		}
 		if err == nil {

@@ -113,7 +113,7 @@ func TestSecretsAreAllThatTheRedactorHides(t *testing.T) {
 		secrets := findSecrets(r, text)
 		// Where a whole text is hidden, any kind will do.
 		want, _ := r.String(text)
-		if got := replace(text, secrets); got != want && !(oneMarker.MatchString(got) && oneMarker.MatchString(want)) {
+		if got := replace(text, secrets); got != want && (!oneMarker.MatchString(got) || !oneMarker.MatchString(want)) {
 			t.Fatalf("%q:\n got %q\nwant %q", text, got, want)
 		}
 		if !slices.Equal(secrets, r.Find(text)) {
@@ -178,13 +178,13 @@ func TestPathFilter(t *testing.T) {
 		"app/[id]": "5", "ghp_a*": "",
 	} {
 		filter, err := NewPathFilter(redactor, pattern)
-		got := ""
+		var kept []byte
 		for i, file := range files {
 			if filter.Keeps(file) {
-				got += fmt.Sprint(i)
+				kept = fmt.Append(kept, i)
 			}
 		}
-		if err != nil || got != want {
+		if got := string(kept); err != nil || got != want {
 			t.Errorf("%q: got files %q and %v, want %q", pattern, got, err, want)
 		}
 	}

@@ -66,7 +66,7 @@ func (p *logParser) parse(r io.Reader) error {
 	fields := bufio.NewReaderSize(r, 64<<10)
 	for {
 		field, err := fields.ReadString(0)
-		if err == io.EOF && field == "" {
+		if err == io.EOF && field == "" { //nolint:errorlint // only a bare EOF is a clean end
 			return nil
 		}
 		if err != nil {
