@@ -29,10 +29,14 @@ func (a *audit) checkDeparture(r *history.Repo, d *Departure) {
 			NextStep: "Nothing, if it was renamed or transferred. Otherwise " + checkAccess,
 		})
 	case d.Removal != nil:
+		advice := departureAdvice
+		if len(a.FileOf(r).Repos) > 1 {
+			advice += " If that run skips it, its file was removed for a repository of the same name: use trigger_backup_run with force: true."
+		}
 		a.report(r, Finding{
 			Kind: "removed_from_backup", Severity: a.byAge(d.Removal.At, High, Medium), RunID: r.LastSuccess.RunID,
 			Evidence: fmt.Sprintf("The worker no longer lists it, and removed its archive from the store on %s. It does that both for a deleted repository and for one that its token cannot see. Its last backup is from %s.", prose.Time(d.Removal.CommittedAt), r.LastSuccess.Where()),
-			NextStep: departureAdvice,
+			NextStep: advice,
 		})
 	}
 }

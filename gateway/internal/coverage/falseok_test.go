@@ -81,6 +81,26 @@ func TestARemovalThatTheBackendCannotName(t *testing.T) {
 	}
 }
 
+func TestARemovalThatWasNeverCommittedExcusesNoOther(t *testing.T) {
+	s := backedUp(t, longAgo())
+	s.Steps("create globex/api", "run", "leave_index_lock", "hide acme/docs", "run", "remove_index_lock", "check_out_file docs.tar.gz")
+	s.Worker.Advance(day)
+	s.Steps("delete globex/api", "run")
+	s.want(false, "at_risk: high archive_missing acme/api; high archive_missing globex/api")
+}
+
+// In this order, the evidence is the same as if both namesakes had left.
+func TestANamesakeThatOnlySeemsToHaveLeft(t *testing.T) {
+	s := backedUp(t, demo.WorkerOptions{})
+	s.Steps("create globex/api", "run", "delete globex/api", "run", "leave_index_lock", "hide acme/docs", "run", "remove_index_lock", "check_out_file docs.tar.gz", "run")
+	f := s.want(false, "at_risk: "+each("high removed_from_backup", "acme/api", "globex/api")).Findings[0]
+	if !strings.Contains(f.NextStep, "force: true") {
+		t.Errorf("next_step = %q, want a forced run", f.NextStep)
+	}
+	s.Steps("forget_hash acme/api", "run")
+	s.want(false, "at_risk: high removed_from_backup globex/api; medium repo_count_dropped")
+}
+
 func TestALostGitFolderShowsWithoutTheLog(t *testing.T) {
 	s := backedUp(t, demo.WorkerOptions{})
 	s.Update(func(h *demo.History) { h.Logs = nil })

@@ -77,6 +77,12 @@ func ListingOf(e *history.Evidence) *Listing {
 	// Each repository that the run counted, and that is not among the rest, is one of those two kinds.
 	l.unaccounted = e.Runs[slices.IndexFunc(e.Runs, hasCounted)].TotalRepos - (len(e.Repos) - len(l.departures))
 	sharers = slices.DeleteFunc(sharers, func(r *history.Repo) bool { return l.departures[r].StoredAs != nil })
+	// One that left unrecorded is among the rest, and would cancel out a sharer that is still listed.
+	unrecorded := 0
+	for _, r := range sharers {
+		unrecorded = max(unrecorded, leftUnrecorded(e, l.departures[r].Removal.At)-len(untried))
+	}
+	l.unaccounted = max(l.unaccounted, min(l.unaccounted+unrecorded, len(sharers)))
 	for _, group := range [][]*history.Repo{sharers, untried} {
 		if l.unaccounted <= 0 && !e.Partial {
 			break
@@ -113,6 +119,24 @@ func removalOf(e *history.Evidence, r *history.Repo, finished *history.Run) (rem
 		return nil
 	}
 	return removal
+}
+
+// leftUnrecorded returns how many more repositories had left by the given time
+// than the store's removals explain. A locked index keeps a removal from being committed.
+func leftUnrecorded(e *history.Evidence, by time.Time) (n int) {
+	for id, left := range departuresByRun(e.View) {
+		if e.Run(id).StartedAt.Before(by.Add(-time.Minute)) { // the removal's own run starts just after it
+			n += left
+		}
+	}
+	for _, file := range e.Files {
+		for _, v := range file.Versions {
+			if v.Removal() && v.At.Before(by) {
+				n -= len(file.Repos)
+			}
+		}
+	}
+	return n
 }
 
 // hasCounted reports whether the run got as far as counting its repositories.

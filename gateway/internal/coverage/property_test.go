@@ -4,6 +4,8 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -24,13 +26,32 @@ type play struct {
 	system
 	random *rand.Rand
 	done   []string
+	// unrecorded is set once a repository has left while the index was locked.
+	// Nothing then says which one, so findings may stay that no command clears.
+	unrecorded bool
+	listed     []string // at the last run
 }
 
 // try takes a step if it is possible now.
 func (p *play) try(step ...string) {
+	if strings.HasPrefix(step[0], "run") {
+		p.noteDepartures()
+	}
 	if p.Worker.Do(step...) == nil {
 		p.done = append(p.done, strings.Join(step, " "))
 	}
+}
+
+func (p *play) noteDepartures() {
+	var listed []string
+	for _, repo := range rig.Must(p.Worker.State())(p.t).Repos {
+		if repo.Listed {
+			listed = append(listed, repo.Name)
+		}
+	}
+	_, err := os.Stat(filepath.Join(p.Worker.StoreDir(), ".git", "index.lock"))
+	left := slices.ContainsFunc(p.listed, func(name string) bool { return !slices.Contains(listed, name) })
+	p.unrecorded, p.listed = p.unrecorded || left && err == nil, listed
 }
 
 func (p *play) pick(items ...string) string { return items[p.random.IntN(len(items))] }
@@ -94,7 +115,7 @@ func (p *play) check(quiet bool) (sound bool) {
 	if r.Verdict == coverage.OK && len(lost) > 0 {
 		p.t.Fatalf("%q, although the remote lacks %v, after \"%s\"", r, lost, story)
 	}
-	if quiet && sound && r.Verdict != coverage.OK {
+	if quiet && sound && !p.unrecorded && r.Verdict != coverage.OK {
 		p.t.Fatalf("%q, although all is sound, after \"%s\"\n%+v\n%q", r, story, r.Findings, r.Skipped)
 	}
 	for _, f := range r.Findings {
@@ -139,6 +160,10 @@ func (p *play) followCommands() {
 		}
 	}
 	p.try("run")
+	if p.unrecorded {
+		p.check(false)
+		return
+	}
 	after, story := p.audit(false), strings.Join(p.done, `", "`)
 	if lost := p.lost(rig.Must(p.Worker.State())(p.t)); len(lost) > 0 {
 		p.t.Fatalf("the remote lacks %v, although the commands of %q were run, after \"%s\"", lost, before, story)
