@@ -199,6 +199,9 @@ type RestoreResult struct {
 	Commit  string `json:"commit"`
 	Commits int    `json:"commits"`
 
+	// Damaged says that it lacks, or may lack, more than its format must: a version, a member or part of the work tree. not_included says which.
+	Damaged bool `json:"damaged,omitempty"`
+
 	// Files counts the files and links at HEAD.
 	Files int `json:"files"`
 
@@ -286,6 +289,9 @@ type SearchInput struct {
 	// Path keeps one file, what is under one folder, or what a glob names. A glob without a slash names files in any folder.
 	Path string `json:"path,omitempty"`
 
+	// Patterns are the operator's own kinds of secret, each as a line of MCP_REDACT_PATTERNS_FILE. The search must hide them too.
+	Patterns []string `json:"patterns,omitempty"`
+
 	// Query is literal text within one line, in any letter case.
 	Query string `json:"query,omitempty"`
 }
@@ -299,7 +305,7 @@ type SearchMatch struct {
 	// Position is the place of a match. A search goes on after it.
 	Position SearchPosition `json:"position"`
 
-	// Text is the redacted line, or about 2 KiB of it on each side of the match. It is empty for a secret.
+	// Text is the redacted line, or about 2 KiB of it on each side of the match. It is empty if there is no query.
 	Text string `json:"text"`
 }
 

@@ -528,6 +528,7 @@ components:
         query: {type: string, maxLength: 500, description: "is literal text within one line, in any letter case.", x-go-type-skip-optional-pointer: true}
         find_secrets: {type: boolean, description: "asks for the place and kind of each secret. With a query, only those on its lines.", x-go-type-skip-optional-pointer: true}
         path: {type: string, description: "keeps one file, what is under one folder, or what a glob names. A glob without a slash names files in any folder.", x-go-type-skip-optional-pointer: true}
+        patterns: {type: array, description: "are the operator's own kinds of secret, each as a line of MCP_REDACT_PATTERNS_FILE. The search must hide them too.", items: {type: string}, x-go-type-skip-optional-pointer: true}
         after: {$ref: "#/components/schemas/SearchPosition"}
         limit: {type: integer, minimum: 1, maximum: 1000}
 
@@ -558,7 +559,7 @@ components:
       properties:
         position: {$ref: "#/components/schemas/SearchPosition"}
         path: {type: string}
-        text: {type: string, description: "is the redacted line, or about 2 KiB of it on each side of the match. It is empty for a secret."}
+        text: {type: string, description: "is the redacted line, or about 2 KiB of it on each side of the match. It is empty if there is no query."}
         kind: {type: string, description: is the kind of a secret., x-go-type-skip-optional-pointer: true}
 
     SearchSkipped:
@@ -632,6 +633,7 @@ components:
         files: {type: integer, description: counts the files and links at HEAD.}
         commits: {type: integer}
         not_included: {type: array, description: has a sentence for each thing that the repository lacks or may lack., items: {type: string}}
+        damaged: {type: boolean, description: "says that it lacks, or may lack, more than its format must: a version, a member or part of the work tree. not_included says which.", x-go-type-skip-optional-pointer: true}
         pushed_to: {type: string, description: "is the remote, without any credential.", x-go-type-skip-optional-pointer: true}
 
     DiskSpace:

@@ -37,6 +37,14 @@ func ParsePatterns(file, text string) ([]Pattern, error) {
 	return patterns, nil
 }
 
+// Patterns returns r's patterns as lines for [ParsePatterns]. They may spell out secrets.
+func (r *Redactor) Patterns() (lines []string) {
+	for _, p := range r.patterns {
+		lines = append(lines, p.re.String())
+	}
+	return lines
+}
+
 func parsePattern(expr string) (Pattern, error) {
 	tree, err := syntax.Parse(expr, syntax.Perl)
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {

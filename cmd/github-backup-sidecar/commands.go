@@ -20,9 +20,6 @@ const settingsHelp = `Settings come from the environment:
                          gateway cannot restore (optional)
   SIDECAR_RESTORE_REMOTE the git URL or path that a restore may be pushed to, such
                          as https://git.example.com/{owner}/{name}.git (optional)
-  MCP_REDACT_PATTERNS_FILE
-                         the gateway's own kinds of secret, if it has any, so
-                         that a search hides them too
   SIDECAR_HOST           address to listen on (default 127.0.0.1)
   SIDECAR_PORT           port to listen on (default 8091)
   SIDECAR_STATE_DIR      queue, jobs and scratch space (default

@@ -35,7 +35,6 @@ func serve(ctx context.Context, env *setting.Env) error {
 		StoreRemote:    env.Secret("SIDECAR_STORE_REMOTE"), // a URL may hold a password
 		RestoreDir:     env.Path("SIDECAR_RESTORE_PATH"),
 		RestoreRemote:  env.Secret("SIDECAR_RESTORE_REMOTE"),
-		Patterns:       readPatterns(env),
 	}
 	log := slog.New(slog.NewJSONHandler(redact.New(env.Secrets()).Writer(os.Stderr), &slog.HandlerOptions{Level: env.LogLevel()}))
 	config.Log = log
@@ -89,23 +88,6 @@ func serve(ctx context.Context, env *setting.Env) error {
 		server.Close()
 	}
 	return errors.Join(err, handler.Close())
-}
-
-// readPatterns takes the gateway's setting, so that one line configures both.
-func readPatterns(env *setting.Env) (patterns []redact.Pattern) {
-	const name = "MCP_REDACT_PATTERNS_FILE"
-	file := env.Path(name)
-	if file == "" {
-		return nil
-	}
-	text, err := setting.ReadText(file)
-	if err == nil {
-		patterns, err = redact.ParsePatterns(file, text)
-	}
-	if err != nil {
-		env.Fail(name, "%v", err)
-	}
-	return patterns
 }
 
 func limitMemory() {

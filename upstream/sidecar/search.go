@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
+	"strings"
 
 	"github-backup-mcp/openapi"
+	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream/sidecar/internal/archive"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
 	"github-backup-mcp/upstream/sidecar/internal/search"
@@ -14,7 +16,7 @@ import (
 const (
 	maxSearches         = 4 // at once, since each holds a page in memory
 	maxSearchedArchives = 500
-	maxSearchBodyBytes  = 256 << 10 // fits that many with the longest names, commits and versions
+	maxSearchBodyBytes  = 2 << 20 // fits that many with the longest names, and the operator's patterns
 )
 
 func (s *Server) search(r *http.Request, body []byte) (none openapi.SearchResult, _ error) {
@@ -23,7 +25,7 @@ func (s *Server) search(r *http.Request, body []byte) (none openapi.SearchResult
 	// A misspelt path must not widen the search.
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&in); err != nil || !json.Valid(body) {
-		return none, refusal.Invalid.New("the body must be one JSON object with archives, limit, and query or find_secrets, and if wanted path and after")
+		return none, refusal.Invalid.New("the body must be one JSON object with archives, limit, and query or find_secrets, and if wanted path, patterns and after")
 	}
 	var after openapi.SearchPosition
 	if in.After != nil {
@@ -37,15 +39,29 @@ func (s *Server) search(r *http.Request, body []byte) (none openapi.SearchResult
 	case min(after.Archive, after.Member, after.Line, after.Index) < 0 || after.Archive > len(in.Archives):
 		return none, refusal.Invalid.New("after must be a position from an earlier page of a search of the same archives")
 	}
-	query, err := search.NewQuery(s.redactor, in.Query, in.FindSecrets)
+	redactor, err := s.redactorWith(in.Patterns)
 	if err != nil {
 		return none, refusal.Invalid.New("%v", err)
 	}
-	paths, err := search.NewPathFilter(s.redactor, in.Path)
+	query, err := search.NewQuery(redactor, in.Query, in.FindSecrets)
+	if err != nil {
+		return none, refusal.Invalid.New("%v", err)
+	}
+	paths, err := search.NewPathFilter(redactor, in.Path)
 	if err != nil {
 		return none, refusal.Invalid.New("%v", err)
 	}
 	return s.archives.Search(r.Context(), archive.Search{Archives: in.Archives, Query: query, Paths: paths, After: after, Limit: in.Limit, Log: s.log})
+}
+
+// redactorWith adds the gateway's patterns to the built-in rules. The gateway sees
+// only the line of a match, so it would miss a secret whose pattern spans lines.
+func (s *Server) redactorWith(lines []string) (*redact.Redactor, error) {
+	patterns, err := redact.ParsePatterns("patterns", strings.Join(lines, "\n"))
+	if err != nil {
+		return nil, err
+	}
+	return redact.New(s.secrets, patterns...), nil
 }
 
 func (s *Server) compare(r *http.Request, _ []byte) (openapi.Comparison, error) {

@@ -127,7 +127,7 @@ func TestSearchRefusesBadInput(t *testing.T) {
 		st.Send(t, r.searchRequest(t, in, "api.tar.gz")).Refused(t, "invalid_argument", phrase)
 	}
 	st.Send(t, r.Request(t, http.MethodPost, "/api/search", `{"query":"a","limit":1,"paht":"src"}`)).Refused(t, "invalid_argument", "one JSON object")
-	st.Send(t, r.searchRequest(t, openapi.SearchInput{Query: strings.Repeat("a", 256<<10)})).Refused(t, "too_large", "256 KiB")
+	st.Send(t, r.searchRequest(t, openapi.SearchInput{Query: strings.Repeat("a", 2<<20)})).Refused(t, "too_large", "2048 KiB")
 }
 
 func TestTheLargestSearchRequestFits(t *testing.T) {

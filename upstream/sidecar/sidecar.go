@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github-backup-mcp/openapi"
-	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream/internal/assertion"
 	"github-backup-mcp/upstream/sidecar/internal/archive"
 	"github-backup-mcp/upstream/sidecar/internal/host"
@@ -54,10 +53,6 @@ type Config struct {
 	// RestoreRemote is the git URL or path that restores may be pushed to, with
 	// {name} and perhaps {owner} in it. If it is empty, pushes are off.
 	RestoreRemote string
-
-	// Patterns are the operator's own kinds of secret, which a search hides too.
-	// The gateway sees only the line of a match, so it misses one that spans lines.
-	Patterns []redact.Pattern
 }
 
 // A Server is an http.Handler. It must be closed.
@@ -69,7 +64,7 @@ type Server struct {
 	remote   *store.Remote // nil if none is set
 	queue    queue.Queue
 	restores *restore.Jobs
-	redactor *redact.Redactor
+	secrets  []string // our own, which a search hides
 	log      *slog.Logger
 	mux      *http.ServeMux
 }
@@ -88,7 +83,7 @@ func New(c Config) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{key: key, queue: queue.Queue{Dir: stateDir}, log: cmp.Or(c.Log, slog.New(slog.DiscardHandler))}
-	s.redactor = redact.New([]string{c.SigningKey, c.InternalSecret}, c.Patterns...)
+	s.secrets = []string{c.SigningKey, c.InternalSecret}
 	if c.StoreRemote != "" {
 		s.remote, err = store.ParseRemote(c.StoreRemote)
 		if err != nil {

@@ -50,7 +50,7 @@ func (s *contentSearch) run(ctx context.Context, c *tool.Call) error {
 
 // request asks the sidecar once, and moves s.next on.
 func (s *contentSearch) request(ctx context.Context, query *regexp.Regexp) error {
-	in := openapi.SearchInput{Query: s.in.Query, FindSecrets: s.in.FindSecrets, Path: string(s.in.Path), Limit: s.in.Limit - len(s.matches)}
+	in := openapi.SearchInput{Query: s.in.Query, FindSecrets: s.in.FindSecrets, Path: string(s.in.Path), Patterns: s.secrets.Patterns(), Limit: s.in.Limit - len(s.matches)}
 	var indexes []int // into s.targets, of the archives in the request
 	end := s.next.Archive
 	for ; end < len(s.targets) && len(indexes) < archivesPerRequest; end++ {
@@ -108,14 +108,14 @@ func (s *contentSearch) request(ctx context.Context, query *regexp.Regexp) error
 // excerpt returns the part of a line around its match. The gateway knows secrets
 // that the sidecar does not, so it redacts again, and drops a match inside one.
 func (s *contentSearch) excerpt(line string, query *regexp.Regexp) (string, bool) {
-	if s.in.FindSecrets {
+	if s.in.Query == "" {
 		return "", true
 	}
 	// The sidecar's markers never match, and neither may ours.
 	line, _ = s.secrets.String(line)
 	at := query.FindStringIndex(redactionMarker().ReplaceAllStringFunc(line, func(marker string) string { return strings.Repeat("\n", len(marker)) }))
-	if at == nil {
-		return "", false
+	if at == nil || s.in.FindSecrets {
+		return "", at != nil
 	}
 	start, end := max(at[0]-excerptBytes, 0), min(at[1]+excerptBytes, len(line))
 	text := strings.TrimSpace(strings.ToValidUTF8(line[start:end], ""))

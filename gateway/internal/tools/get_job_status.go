@@ -57,6 +57,9 @@ func (s *set) jobStatus(ctx context.Context, c *tool.Call, in *jobInput) (*jobOu
 			return nil, err
 		}
 		if job.FinishedAt != nil || !time.Now().Before(giveUp) {
+			if job.Result != nil && job.Result.Damaged {
+				c.Incomplete("the restored repository lacks, or may lack, files or versions that the backup should have given; result.not_included says which")
+			}
 			return &jobOutput{
 				JobID: restoreJobPrefix + job.ID, Status: job.Status, Repository: job.Repository, Caller: job.Caller,
 				CreatedAt: job.CreatedAt.UTC(), FinishedAt: utc(job.FinishedAt), Failure: job.Error, Result: job.Result,

@@ -2,6 +2,7 @@ package tools_test
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"sync"
 	"testing"
@@ -149,4 +150,17 @@ func TestRestoreNamesAnArchiveThatWasNeverCommitted(t *testing.T) {
 	r.Steps("create acme/grown acme/big", "grow_past_limit acme/big", "run", "grow_past_limit acme/grown", "run")
 	r.Call(restore, `{"repo_name":"acme/big"}`).Fails("not_found", "github-backup-sidecar restore")
 	finished(r, r.Call(restore, `{"repo_name":"acme/grown"}`).Says("warnings", "github-backup-sidecar restore")).Want("status", "succeeded")
+}
+
+func TestARestoreThatMayLackFilesIsNotComplete(t *testing.T) {
+	t.Parallel()
+	r := newWorkerRig(t, allowRestore)
+	backUp(t, r, "acme/cli", "a", "text")
+	finished(r, r.Call(restore, `{"repo_name":"acme/cli"}`)).Want("complete", "true").Absent("result.damaged")
+
+	cmd := exec.Command("sh", "-ec", `tar -xzf cli.tar.gz; tar -c cli | head -c 1536 | gzip > cli.tar.gz; rm -r cli
+git -c user.name=a -c user.email=a@example.com commit -qam "A tar with no end marker"`)
+	cmd.Dir = r.ArchiveDir
+	rig.Must(cmd.Output())(t)
+	finished(r, r.Call(restore, `{"repo_name":"acme/cli"}`)).Want("status", "succeeded", "complete", "false", "result.damaged", "true").Says("result.not_included", "end marker")
 }

@@ -7,7 +7,9 @@ import (
 	"strings"
 	"testing"
 
+	"github-backup-mcp/gateway"
 	"github-backup-mcp/gateway/internal/rig"
+	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream/demo"
 )
 
@@ -37,6 +39,24 @@ func TestAGuessAtASecretLearnsNothing(t *testing.T) {
 	}
 	r.Call(search, `{"query":"here"}`).Want("matches.0.text", "use [REDACTED:github-token] here").Says("matches.1.text", "or [REDACTED:")
 	r.Call(search, `{"find_secrets":true}`).Want("matches.*.kind", "github-token", "matches.*.line", "2").Absent("matches.0.text")
+}
+
+func TestAGuessBesideAnotherSecretLearnsNothing(t *testing.T) {
+	t.Parallel()
+	r := newWorkerRig(t, "")
+	backUp(t, r, "acme/api", "notes", "use "+demo.SampleToken()+" or "+r.JWTSecret)
+	r.Call(search, arguments("query", r.JWTSecret[:8], "find_secrets", "true")).Want("matches", "[]")
+	r.Call(search, `{"query":"use","find_secrets":true}`).Want("matches.*.kind", "github-token").Absent("matches.0.text")
+}
+
+func TestSearchHidesTheOperatorsPatterns(t *testing.T) {
+	t.Parallel()
+	patterns := rig.Must(redact.ParsePatterns("patterns", `door:\s+(?P<door_word>\w+)`))(t)
+	r := rig.New(t, rig.Options{Worker: new(demo.WorkerOptions), Gateway: func(c *gateway.Config) { c.Secrets = redact.New(nil, patterns...) }})
+	pack(t, r, "api", map[string]string{"notes": "door:\n  plum here\n"})
+	r.Call(search, `{"query":"plum"}`).Want("matches", "[]")
+	r.Call(search, `{"query":"here"}`).Want("matches.*.text", "[REDACTED:door-word] here")
+	r.Call(search, `{"find_secrets":true}`).Want("matches.*.kind", "door-word")
 }
 
 func TestSearchPagesGiveEachMatchOnce(t *testing.T) {

@@ -170,7 +170,6 @@ func TestBadSettingsStopStartUp(t *testing.T) {
 		{[]string{"UPSTREAM_SIGNING_KEY=" + s.key[:20]}, []string{"UPSTREAM_SIGNING_KEY has 20 bytes"}},
 		{[]string{"UPSTREAM_SIGNING_KEY=", "UPSTREAM_SIGNING_KEY_FILE=" + s.archives + "/file"}, []string{"UPSTREAM_SIGNING_KEY_FILE: ", "is empty"}},
 		{[]string{"UPSTREAM_SIGNING_KEY=", "INTERNAL_SECRET=" + s.key, "SIDECAR_HOST=0.0.0.0"}, []string{"UPSTREAM_SIGNING_KEY: is required beyond loopback"}},
-		{[]string{"MCP_REDACT_PATTERNS_FILE=" + s.archives + "/missing"}, []string{"MCP_REDACT_PATTERNS_FILE: "}},
 		{[]string{"SIDECAR_HOST=127.0.0.1:0"}, []string{"with the port in SIDECAR_PORT"}},
 		{portOf(t, s.serve(t).URL), []string{"in use", "SIDECAR_PORT"}},
 	} {

@@ -177,7 +177,7 @@ func (s *Store) build(ctx context.Context, file string, versions []Version, o Op
 		req.Progress = func(versionsDone, filesDone int) { o.Progress(Progress{file, versionsDone, len(versions), filesDone}) }
 	}
 	result, err := restore.Build(ctx, s.archives, req)
-	out.RestoreResult = &result.RestoreResult
+	out.RestoreResult = &result
 	if result.Damaged {
 		out.Status = Incomplete
 	}

@@ -192,16 +192,16 @@ func (j *Jobs) run(rec *record, in openapi.RestoreInput) error {
 	if err != nil {
 		return err
 	}
-	rec.Job.Result = &result.RestoreResult
+	rec.Job.Result = &result
 	if !in.Push {
 		return nil
 	}
 	return j.config.Remote.push(j.ctx, in.Repository, rec.Job.Result)
 }
 
-func (j *Jobs) build(rec *record, versions []openapi.ArchiveSource) (Result, error) {
+func (j *Jobs) build(rec *record, versions []openapi.ArchiveSource) (openapi.RestoreResult, error) {
 	if err := j.building.Acquire(j.ctx, 1); err != nil {
-		return Result{}, err
+		return openapi.RestoreResult{}, err
 	}
 	defer j.building.Release(1)
 	rec.Job.Status = statusRunning

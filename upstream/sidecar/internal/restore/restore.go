@@ -34,22 +34,14 @@ type Request struct {
 	BeforeMove func(openapi.RestoreResult) error
 }
 
-// A Result is a repository that was built.
-type Result struct {
-	openapi.RestoreResult
-	// Damaged says that it lacks more than its format must: a version, a
-	// member, or part of the work tree. NotIncluded says which.
-	Damaged bool
-}
-
 // Build makes a repository in req.Dir. If it fails, it leaves nothing there.
-func Build(ctx context.Context, archives *archive.Reader, req Request) (Result, error) {
+func Build(ctx context.Context, archives *archive.Reader, req Request) (none openapi.RestoreResult, _ error) {
 	if req.Progress == nil {
 		req.Progress = func(int, int) {}
 	}
 	s, err := newStaging(req.Dir)
 	if err != nil {
-		return Result{}, explain(err)
+		return none, explain(err)
 	}
 	defer s.remove()
 	b := &build{Request: req, archives: archives, repo: newRepository(s.gitDir(), s.workTree())}
@@ -63,13 +55,13 @@ func Build(ctx context.Context, archives *archive.Reader, req Request) (Result, 
 	}
 	b.result.Path, b.result.NotIncluded = req.Dir, append([]string{}, b.notIncluded...)
 	if err == nil && req.BeforeMove != nil {
-		err = req.BeforeMove(b.result.RestoreResult)
+		err = req.BeforeMove(b.result)
 	}
 	if err == nil {
 		err = s.move()
 	}
 	if err != nil {
-		return Result{}, explain(err)
+		return none, explain(err)
 	}
 	return b.result, nil
 }
@@ -81,7 +73,7 @@ type build struct {
 	repo        repository
 	filesDone   int
 	notIncluded notIncluded
-	result      Result
+	result      openapi.RestoreResult
 }
 
 // addDamage notes what is lacking although the archive should have given it.

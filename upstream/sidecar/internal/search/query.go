@@ -70,7 +70,7 @@ func Decode(data []byte) (text string, ok bool) {
 type Match struct {
 	Line  int    // in the file as stored, from 1
 	Index int    // of a secret, among those that start on its line
-	Text  string // of a line, redacted; it shares no memory with the file
+	Text  string // of a line with the query, redacted; it shares no memory with the file
 	Kind  string // of a secret
 }
 
@@ -120,13 +120,26 @@ func (q Query) secretMatches(f redacted, start int, yield func(Match) bool) {
 			m.Index++
 		} else {
 			m = Match{Line: line}
-			wanted = q.literal == nil || f.index(q.literal, lineStart(f.text, secret.Start), lineEnd(f.text, secret.Start)) >= 0
+			if wanted = q.literal == nil; !wanted {
+				m.Text, wanted = q.excerptOfLine(f, secret.Start)
+			}
 		}
 		m.Kind = secret.Kind
 		if wanted && !yield(m) {
 			return
 		}
 	}
+}
+
+// excerptOfLine returns the text around the first match on the line that has the
+// given offset, so that the gateway can check it against secrets that only it knows.
+func (q Query) excerptOfLine(f redacted, offset int) (text string, ok bool) {
+	start, end := lineStart(f.text, offset), lineEnd(f.text, offset)
+	at := f.index(q.literal, start, end)
+	if at < 0 {
+		return "", false
+	}
+	return f.excerpt(start, at, end, len(q.literal.folded)), true
 }
 
 func lineStart(text string, at int) int { return strings.LastIndexByte(text[:at], '\n') + 1 }

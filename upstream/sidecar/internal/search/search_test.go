@@ -59,7 +59,7 @@ func TestMatches(t *testing.T) {
 		{"secrets", keyLines + "\n" + token + " " + token, "", true, []Match{
 			{Line: 1, Kind: "private-key"}, {Line: 6, Kind: "github-token"}, {Line: 6, Index: 1, Kind: "github-token"},
 		}},
-		{"secrets on the query's lines", token + "\n" + token + " prod\nprod", "PROD", true, []Match{{Line: 2, Kind: "github-token"}}},
+		{"secrets on the query's lines", token + "\n" + token + " prod\nprod", "PROD", true, []Match{{Line: 2, Text: "[REDACTED:github-token] prod", Kind: "github-token"}}},
 		{"secrets that hold the query", token, "aZ3", true, nil},
 	} {
 		if got := matches(t, c.text, c.query, c.secrets); !slices.Equal(got, c.want) {
