@@ -5,7 +5,7 @@ import "strings"
 // This file has the general rule: a name that suggests a secret, and then, in
 // the same statement or on the next line, a literal that looks like one. It
 // knows no language. It reads words and punctuation to tell how far each literal
-// is from the name, and the table below decides the rest.
+// is from the name, and literal.go decides the rest.
 
 // A distance is how closely a place in the text is tied to the name.
 type distance int
@@ -16,17 +16,6 @@ const (
 	far                       // many words on, in a nested field, or on the next line
 	unrelated                 // in a field of its own
 )
-
-// secretLooks says which looks make a literal a secret: the less the name and
-// the distance say, the more the looks must.
-var secretLooks = [...][unrelated + 1]look{
-	weakName:     {next: random | hexKey, near: random},
-	userName:     {near: random | symbols | capitalAndNumber},
-	serviceName:  {next: random | symbols, near: random | symbols | capitalAndNumber},
-	loginName:    {next: random | symbols | hexKey | hexID, near: random | symbols | hexKey | hexID | capitalAndNumber},
-	tokenName:    {next: anyLook &^ wordAndDigits, near: anyLook &^ wordAndDigits, far: random},
-	passwordName: {next: anyLook, near: anyLook, far: random},
-}
 
 const (
 	longestStatement = 400 // bytes read after a name or a secret
@@ -52,62 +41,6 @@ type statement struct {
 	newField  bool // a comma, a brace or a line break has passed
 	skipValue bool // the last word was one such as "commit"
 	quote     byte // that was just read, if it may open a string
-}
-
-// queueStatement notes a name. Its statement is read when the next name as strong
-// is found, and only up to there, since that name takes over. So no byte is read
-// more than once for each strength.
-func (sc *scanner) queueStatement(n name) {
-	sc.readStatements(n.strength, n.to)
-	if n.strength >= loginName {
-		sc.readBefore(n)
-	}
-	if !sc.queued[n.strength].exact { // of two keywords in one name, as in secretToken, the last counts
-		sc.queued[n.strength] = n
-	}
-}
-
-// readStatements reads the statements of the queued names, up to the strongest, that end before limit.
-func (sc *scanner) readStatements(strongest strength, limit int) {
-	for s, n := range sc.queued[:strongest+1] {
-		if n.strength != notSecret && n.to != limit {
-			sc.queued[s] = name{}
-			sc.readStatement(n, limit)
-		}
-	}
-}
-
-func (sc *scanner) readStatement(n name, limit int) {
-	st := statement{sc: sc, text: sc.text, name: n, pos: n.to, limit: min(limit, len(sc.text))}
-	st.end = min(st.limit, n.to+longestStatement)
-	if !n.exact && strings.ContainsAny(sc.text[n.from:n.to], "/.") { // a file, or a method of the thing named
-		st.distance = near
-	}
-	st.read()
-}
-
-// readBefore reads a value that comes before its name on a line, as in
-// value="X" name="password", or echo X | docker login --password-stdin.
-func (sc *scanner) readBefore(n name) {
-	from := max(min(n.from, sc.readTo), n.from-2*lookahead)
-	sc.readTo = n.from
-	before := sc.text[from:n.from]
-	before = before[strings.LastIndexByte(before, '\n')+1:]
-	for _, intro := range []string{"echo ", "printf ", "alue"} {
-		at := strings.LastIndex(before, intro)
-		if at < 0 {
-			continue
-		}
-		start, rest := n.from-len(before)+at+len(intro), before[at+len(intro):]
-		end := strings.IndexAny(rest, "|>")
-		if intro == "alue" { // the name must be in the same object or element
-			end = len(rest) * btoi(isLabelAt(sc.text, start) && !strings.ContainsAny(rest, "{}<>;") && !byteIn(sc.text, skipQuote(sc.text, n.to), ":="))
-		}
-		if end > 0 {
-			sc.readStatement(name{n.rule, start, start, n.strength, true}, start+end)
-			return
-		}
-	}
 }
 
 func (st *statement) read() {
@@ -213,12 +146,6 @@ func (st *statement) readLineBreak() {
 	}
 }
 
-// isUnfinished reports whether line ends in a sign that more must follow.
-func isUnfinished(line string) bool {
-	heredoc := strings.TrimRight(line[:(word|quote).skipBack(line, len(line))], "-~")
-	return byteIn(line, len(line)-1, ":=>|-+?,([") || hasSuffixFold(line, `"""`, "'''", "`", `\u003e`) || strings.HasSuffix(heredoc, "<<")
-}
-
 // readTag treats an opening tag, whose name starts at i, as a field.
 func (st *statement) readTag(i int) {
 	st.pos = (dotted | colonChar).skip(st.text, i+1)
@@ -230,11 +157,6 @@ func (st *statement) readTag(i int) {
 	default:
 		st.distance = max(st.distance, far)
 	}
-}
-
-func isFlagAt(s string, i int) bool {
-	dashes := hyphen.skip(s[:min(len(s), i+3)], i) - i
-	return (dashes == 1 || dashes == 2) && letter.at(s, i+dashes) && (space|quote).at(s, i-1)
 }
 
 func (st *statement) readFlag() {
@@ -302,145 +224,4 @@ func (st *statement) readLabel(last string, isParameter bool) {
 	case st.distance <= near && st.name.strength >= tokenName: // password: str = X, or Password for root: X
 		st.expectValue()
 	}
-}
-
-// takeLiteral adds the literal that starts here, if it is a secret.
-func (st *statement) takeLiteral(quote byte) bool {
-	s, from := st.text, st.pos
-	if end := letter.skip(s, from); end-from < shortestKey && space.at(s, end) { // most words are ruled out here
-		return false
-	}
-	wanted := secretLooks[st.name.strength][st.distance]
-	switch isArgument := quote != 0 && st.depth > 0 && st.name.strength >= serviceName; {
-	case st.name.exact || st.distance == next:
-	case isArgument: // wifi.begin("home", "Summer2024")
-		wanted &= random | symbols | capitalAndNumber
-	default:
-		wanted &= random
-	}
-	if wanted&hexID != 0 && strings.Contains(st.text[st.name.from:st.name.to], "/") { // a repository or a branch, and its commit
-		wanted &^= hexID
-	}
-	if wanted == 0 {
-		return false
-	}
-	// A password may have punctuation in it, so try all up to the next space before the first word alone.
-	to, closed := literalEnd(s, from, quote)
-	isSecret := closed && !isLabelAt(s, to) && looks(s[from:to])&wanted != 0
-	if !closed {
-		to = from + len(strings.TrimRight(s[from:to], ",;:.)]}>"))
-		isSecret = st.looksUnquoted(from, to)&wanted != 0
-	}
-	if !isSecret && wordEnd(s, from) < to {
-		to = dot.skipBack(s, wordEnd(s, from))
-		isSecret = to > from && st.looksUnquoted(from, to)&wanted != 0
-	}
-	if !isSecret {
-		return false
-	}
-	if to-from == longestJudged {
-		to = wordEnd(s, to-1)
-	}
-	to = equals.skip(s, to)
-	st.sc.add(st.name.rule, from, to)
-	st.passSecret(to)
-	return true
-}
-
-// looksUnquoted is looks for text that may as well be code or prose.
-func (st *statement) looksUnquoted(from, to int) look {
-	s, v := st.text, st.text[from:to]
-	l := looks(v)
-	switch {
-	case l == 0, isSecretVariable(v), strings.HasSuffix(s[:from], "->"), byteIn(s, to, "([{"), byteIn(s, to, ":") && space.at(s, to+1):
-		return 0
-	case l&symbols != 0:
-		// Other symbols, and brackets after a word, are code's.
-		isCode := !strings.ContainsAny(v[1:], "!@#$%") || strings.Contains(v, ":!") || strings.Contains(v, "=!") || strings.ContainsAny(v, "()[]{}") && (st.depth > 0 || byteIn(v, lower.skip(v, 0), "([!"))
-		if isCode || !digit.any(v) {
-			return 0
-		}
-	case st.inCode(from, to):
-		return l & random * look(btoi(!dot.any(v) && randomness(v) > len(v)/4))
-	case st.distance != next && l&(hexKey|hexID) != 0:
-		return l * look(btoi(isFlagAt(s, max(0, from-len("-t ")))))
-	case st.distance != next:
-		return l & (random | capitalAndNumber*look(btoi(st.words <= 1 && st.name.strength != tokenName)))
-	case !st.name.exact && lower.any(s[st.name.from:st.name.to]) || underscore.any(v):
-		return l &^ wordAndDigits
-	}
-	return l
-}
-
-// inCode reports whether an unquoted word stands where a program has a variable.
-func (st *statement) inCode(from, to int) bool {
-	s := st.text
-	before, after := blank.skipBack(s, from), blank.skip(s, to)
-	isPrinted := before == from && byteIn(s, before-1, ":=") // as a struct or a map is
-	isArgument := (st.depth > 0 || byteIn(s, to, ")")) && !isPrinted && !startsLine(s, from)
-	isOperand := after > to && byteIn(s, after, "=+*{!") || before < from && (byteIn(s, before-1, ",&") || strings.HasSuffix(s[:before], ":="))
-	return isArgument || isOperand
-}
-
-// literalEnd returns where the text from from ends, at a space or a quote, and
-// whether that closes the string that quote opened.
-func literalEnd(s string, from int, quote byte) (to int, closed bool) {
-	for to = from; to < from+longestJudged; to++ {
-		if dotted.at(s, to) {
-			continue
-		}
-		c, n := charAt(s, to)
-		switch {
-		case c == quote && quote != 0:
-			return to, true
-		case c <= ' ', strings.HasPrefix(s[to:], markerOpen):
-			return to, false
-		case quote == 0 && (c == '"' || c == '\'' || c == '`' || c == '<' && byteIn(s, to+n, "/") || c == '&' && n > 1 || startsField(s, to)):
-			return to, false
-		}
-	}
-	return to, false
-}
-
-// startsWord reports whether a word starts at i, perhaps with a symbol as a password may.
-func startsWord(s string, i int) bool {
-	return word.at(s, i) || byteIn(s, i, "!@#$%^*+/.~-") && (dotted|plusSlash).at(s, i+1)
-}
-
-func wordEnd(s string, i int) int { return (dotted | plusSlash).skip(s, i+1) }
-
-// fillers may stand between a name and its value, and add no distance.
-var fillers = newWordSet("is was to by as")
-
-// isFiller reports whether the word at from is one of those, a small number, a
-// string's prefix, YAML's tag or anchor, or the start of a here document.
-func isFiller(s string, from, to int) bool {
-	w := s[from:to]
-	return fillers.has(w) || len(w) <= 2 && (digit.all(w) || byteIn(s, to, `"'{`)) ||
-		byteIn(s, from-1, "!&") || w[0] == '!' || hasSuffixFold(s[:from], "<<", "<![")
-}
-
-// isLabelAt reports whether the word that ends at i names what follows, with : or =.
-func isLabelAt(s string, i int) bool {
-	at := blank.skip(s, skipQuote(s, i))
-	return byteIn(s, at, ":=") && !byteIn(s, at+1, s[at:at+1])
-}
-
-// isComparedAt reports whether == or != follows the word that ends at i.
-func isComparedAt(s string, i int) bool {
-	at := blank.skip(s, i)
-	return byteIn(s, at, "=!") && byteIn(s, at+1, "=")
-}
-
-// indentation returns the width of the blanks and dashes before i.
-func indentation(s string, i int) int { return i - (blank|hyphen).skipBack(s, i) }
-
-// lineIndentation returns the indentation of the line that holds i, or 0 if the line is long.
-func lineIndentation(s string, i int) int {
-	for from := i; from > max(0, i-lookahead); from-- {
-		if newline.at(s, from-1) || isEscapeAt(s, from-2) {
-			return (blank|hyphen).skip(s[:i], from) - from
-		}
-	}
-	return (blank|hyphen).skip(s[:min(i, lookahead)], 0) * btoi(i <= lookahead)
 }
