@@ -27,10 +27,15 @@ func charAt(s string, i int) (c byte, n int) {
 		return ' ', 1
 	case '\\', '&', '%':
 		for _, e := range escapes {
-			if e.text[0] == s[i] && len(s)-i >= len(e.text) && strings.EqualFold(s[i:i+len(e.text)], e.text) {
+			if e.text[0] == s[i] && len(s)-i >= len(e.text) && isEscape(s[i:i+len(e.text)], e.text) {
 				return e.char, len(e.text)
 			}
 		}
 	}
 	return s[i], 1
+}
+
+// isEscape ignores case, except in one letter after a backslash: C:\Runner has no line break.
+func isEscape(s, escape string) bool {
+	return s == escape || len(escape) > len(`\n`) && strings.EqualFold(s, escape)
 }
