@@ -37,7 +37,7 @@ func (st *statement) takeLiteral(quote byte) bool {
 	}
 	// A password may have punctuation in it, so try all up to the next space before the first word alone.
 	to, closed := literalEnd(s, from, quote)
-	isSecret := closed && !isLabelAt(s, to) && looks(s[from:to])&wanted != 0
+	isSecret := closed && (!isLabelAt(s, to) || followsOperator(s, from-1)) && looks(s[from:to])&wanted != 0
 	if !closed {
 		to = from + len(strings.TrimRight(s[from:to], ",;:.)]}>"))
 		isSecret = st.looksUnquoted(from, to)&wanted != 0

@@ -78,6 +78,12 @@ func matchKey(sc *scanner, h hit) {
 	}
 }
 
+// matchBareKeyword is for a word for a password that cannot be split off as English
+// words are: one with other letters than ASCII's, or the end of MYSQLPW=.
+func matchBareKeyword(sc *scanner, h hit) {
+	sc.queueStatement(name{h.rule, h.from, h.to - btoi(byteIn(sc.text, h.to-1, "=")), passwordName, true})
+}
+
 // command treats a program, or a flag, as a name.
 func command(strength strength) matcher {
 	return func(sc *scanner, h hit) {
@@ -120,6 +126,9 @@ func (sc *scanner) addName(h hit, strength strength, o origin) {
 	n.from = near + nameBytes.skipBack(s[near:], start-near)
 	n.from += btoi(n.from < start && isEscapeAt(s, n.from-1))
 	n.to = nameBytes.skip(s[:min(len(s), end+lookahead)], end)
+	if strings.HasPrefix(s[end:], "..") { // dots that lead to the value, as in a report
+		n.to = end
+	}
 	text, suffix := s[n.from:n.to], strings.TrimRight(s[end:n.to], "_0123456789")
 	n.exact = suffix == "" || suffix[0] == '_' && variants.has(suffix[1:])
 	if isCursor(s[n.from:end]) || isCaller(s[start:]) && !dotted.at(s, start-1) {

@@ -110,7 +110,8 @@ func (st *statement) readPunctuation(c byte, at int) {
 		}
 	case ',', '&', ';':
 		st.distance, st.newField, st.skipValue = max(st.distance, near), true, false
-		if c == ';' && st.depth == 0 || c == '&' && byteIn(s, st.pos, "&") {
+		isSeparator := at == skipQuote(s, st.name.to) && !space.at(s, st.pos) // as in "password";"X"
+		if c == ';' && st.depth == 0 && !isSeparator || c == '&' && byteIn(s, st.pos, "&") {
 			st.stop()
 		}
 	case '<':
@@ -134,9 +135,11 @@ func (st *statement) readLineBreak() {
 	}
 	st.lines++
 	st.newField, st.skipValue = true, false
-	st.nested = indentation(s, hyphen.skip(s, st.pos)+btoi(strings.HasPrefix(s[st.pos:], "- "))) > lineIndentation(s, st.name.from)
+	inSection := isSectionHeader(s, st.name)
+	indent := indentation(s, hyphen.skip(s, st.pos)+btoi(strings.HasPrefix(s[st.pos:], "- ")))
+	st.nested = inSection || indent > lineIndentation(s, st.name.from)
 	switch {
-	case st.lines > mostLines:
+	case st.lines > mostLines, inSection && byteIn(s, st.pos, "["):
 		st.stop()
 	case st.lines <= 3 && st.distance <= near && (isUnfinished(line) || byteIn(s, st.pos, "|?+=")):
 	case st.lines == 1 || st.nested && st.distance < unrelated:
@@ -150,7 +153,9 @@ func (st *statement) readLineBreak() {
 func (st *statement) readTag(i int) {
 	st.pos = (dotted | colonChar).skip(st.text, i+1)
 	switch tag := st.text[i:st.pos]; {
-	case tag[0] == '/':
+	case tag[0] == '/' && i-st.name.to <= len(":<"): // the name was a caption, as in <dt>Password</dt>
+		st.distance = near
+	case tag[0] == '/', idWords.has(lastWord(tag)):
 		st.distance = unrelated
 	case valueWords.has(lastWord(tag)):
 		st.expectValue()
@@ -191,14 +196,16 @@ func (st *statement) readWord(quote byte) {
 	case strings.HasPrefix(s[st.pos:], "://"): // other rules look into URLs
 		st.pos = urlLen(s[st.pos+len("://"):min(len(s), st.pos+longestStatement)]) + st.pos + len("://")
 		st.passWord()
-	case quote != 0 && byteIn(s, st.pos, ":") && alnum.at(s, st.pos+1) && !idWords.has(last): // "user:password"
+	case len(w) == 1 && st.words == 0 && byteIn(s, st.pos, ":") && digit.at(s, st.pos+1): // a type and a length, as in s:16:"X"
+		st.pos = digit.skip(s, st.pos+1)
+	case (quote != 0 || st.name.strength < tokenName) && byteIn(s, st.pos, ":") && alnum.at(s, st.pos+1) && !idWords.has(last): // user:password
 		st.passWord()
 	case isLabelAt(s, st.pos):
 		st.readLabel(last, byteIn(s, st.pos, "=") && !byteIn(s, from-1, "="))
 	case isComparedAt(s, st.pos):
 		st.distance = unrelated
-	case dot.at(s, st.pos-1) && letter.at(s, st.pos-2) && space.at(s, st.pos): // the end of a sentence
-		st.stop()
+	case endsSentence(s, st.pos): // it may be a description, with the value in a later field
+		st.distance, st.newField = unrelated, true
 	case valueWords.has(last) && st.distance <= near && !st.newField:
 		st.expectValue()
 	case !isFiller(s, from, st.pos):
@@ -211,9 +218,12 @@ func (st *statement) readWord(quote byte) {
 // field that holds the name's value, a type, or the name of something else.
 func (st *statement) readLabel(last string, isParameter bool) {
 	isArgument := quote.at(st.text, st.name.to) && byteIn(st.text, st.name.to+1, ",") // getenv("PW", unset="X")
-	isChild := st.depth > 0 || st.nested || isParameter && isArgument
+	isKeywordArgument := isArgument && st.lines == 0 && byteIn(st.text, blank.skip(st.text, st.pos), "=")
+	isVariable := isParameter && !st.newField && upper.all(last) && blank.at(st.text, st.name.to) // secrets set MAIL=X
+	isChild := st.depth > 0 || st.nested || isKeywordArgument || isVariable
 	switch {
-	case valueWords.has(last) && (st.name.strength >= tokenName || !st.newField):
+	case valueWords.has(last) && (st.name.strength >= tokenName || !st.newField),
+		st.name.strength == loginName && st.depth > 0 && strings.EqualFold(last, "key") && st.words == 0: // login(key="X")
 		st.expectValue()
 	case st.newField && !isChild && hasSuffixFold(last, "name", "key"): // the next entry of a list starts
 		st.stop()

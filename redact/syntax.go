@@ -39,6 +39,21 @@ func isLabelAt(s string, i int) bool {
 	return byteIn(s, at, ":=") && !byteIn(s, at+1, s[at:at+1])
 }
 
+// followsOperator reports whether ? or == comes before the quote at i. A colon
+// after such a string does not make it a label.
+func followsOperator(s string, i int) bool {
+	return hasSuffixFold(s[:blank.skipBack(s, i-btoi(byteIn(s, i-1, `\`)))], "?", "==", "!=")
+}
+
+// isSectionHeader reports whether n stands in brackets on a line of its own, as in INI and TOML.
+func isSectionHeader(s string, n name) bool {
+	if !byteIn(s, n.from-1, "[") || !byteIn(s, n.to, "]") {
+		return false
+	}
+	c, _ := charAt(s, n.to+1)
+	return c == '\n'
+}
+
 // isComparedAt reports whether == or != follows the word that ends at i.
 func isComparedAt(s string, i int) bool {
 	at := blank.skip(s, i)
@@ -56,4 +71,9 @@ func lineIndentation(s string, i int) int {
 		}
 	}
 	return (blank|hyphen).skip(s[:min(i, lookahead)], 0) * btoi(i <= lookahead)
+}
+
+// endsSentence reports whether the word that ends at i has a full stop.
+func endsSentence(s string, i int) bool {
+	return dot.at(s, i-1) && letter.at(s, i-2) && space.at(s, i)
 }
