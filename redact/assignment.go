@@ -138,11 +138,11 @@ func (a *assignment) secret() (from, to int) {
 	if open := skipQuote(s, from+prefix); open > from+prefix && a.form != formTag {
 		return a.quoted(s[from+prefix:open], open)
 	}
-	near := s[:min(len(s), from+lookahead)]
+	nearby := s[:min(len(s), from+lookahead)]
 	switch {
 	case a.form == formCode, a.form == formArguments:
 	case a.form == formDeclaration:
-		if a.plausible(near[from:space.next(near, from)]) {
+		if a.plausible(nearby[from:space.next(nearby, from)]) {
 			return from, blank.skipBack(s, newline.next(s, from))
 		}
 	case a.form == formTag:
@@ -156,7 +156,7 @@ func (a *assignment) secret() (from, to int) {
 		if from, to = yamlBlock(s, from, indentation(s, a.name.from)); from < to && !isHarmless(s[from:to]) {
 			return from, to
 		}
-	case a.unquotedIsSecret(near[from:a.unquotedEnd(near)], near[from:]):
+	case a.unquotedIsSecret(nearby[from:a.unquotedEnd(nearby)], nearby[from:]):
 		v := s[from:a.unquotedEnd(s)]
 		if !a.startsLine() && !a.inConnectionString() {
 			v = trimPunctuation(v)

@@ -2,7 +2,7 @@ package redact
 
 import "strings"
 
-// A class is a set of bytes. The union of two classes is a class.
+// A byteClass is a set of bytes. The union of two classes is a class.
 type byteClass uint16
 
 const (
@@ -102,9 +102,9 @@ func skipBlanks(s string, i int) int {
 
 // skipReference passes over ${NAME:-default} or ${{ name }} at i.
 func skipReference(s string, i int) int {
-	near := s[i:min(len(s), i+lookahead)]
-	if n := strings.IndexByte(near, '}'); n > 0 && strings.HasPrefix(near, "${") {
-		return i + n + 1 + btoi(byteIn(near, n+1, "}"))
+	nearby := s[i:min(len(s), i+lookahead)]
+	if n := strings.IndexByte(nearby, '}'); n > 0 && strings.HasPrefix(nearby, "${") {
+		return i + n + 1 + btoi(byteIn(nearby, n+1, "}"))
 	}
 	return i
 }

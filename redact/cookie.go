@@ -12,8 +12,8 @@ func matchCookie(sc *scanner, h hit) {
 		}
 	}
 	lead := s[h.to:from]
-	near := s[:min(len(s), from+lookahead)]
-	if !strings.ContainsAny(lead, `:"'`) && !strings.HasSuffix(s[:h.from], "--") || !byteIn(near, dotted.skip(near, from), "=;%[") {
+	nearby := s[:min(len(s), from+lookahead)]
+	if !strings.ContainsAny(lead, `:"'`) && !strings.HasSuffix(s[:h.from], "--") || !byteIn(nearby, dotted.skip(nearby, from), "=;%[") {
 		return
 	}
 	s = s[:sc.cookiesEnd(lead, from)]

@@ -72,11 +72,11 @@ func (st *statement) looksUnquoted(from, to int) look {
 			return 0
 		}
 	case st.inCode(from, to):
-		return l & random * look(btoi(!dot.any(v) && randomness(v) > len(v)/4))
+		return l & random.when(!dot.any(v) && randomness(v) > len(v)/4)
 	case st.distance != next && l&(hexKey|hexID) != 0:
-		return l * look(btoi(isFlagAt(s, max(0, from-len("-t ")))))
+		return l.when(isFlagAt(s, max(0, from-len("-t "))))
 	case st.distance != next:
-		return l & (random | capitalAndNumber*look(btoi(st.words <= 1 && st.name.strength != tokenName)))
+		return l & (random | capitalAndNumber.when(st.words <= 1 && st.name.strength != tokenName))
 	case !st.name.exact && lower.any(s[st.name.from:st.name.to]) || underscore.any(v):
 		return l &^ wordAndDigits
 	}

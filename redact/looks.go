@@ -13,14 +13,17 @@ type look uint8
 const (
 	random           look = 1 << iota // long, and clearly made by a machine
 	nearlyRandom                      // shorter, or more like words
-	hexKey                            // hex of any length but these:
-	hexID                             // that of a commit, a SHA-256 sum or a UUID
+	hexKey                            // hex of any other length than an id's
+	hexID                             // hex as long as a commit, a SHA-256 sum or a UUID
 	symbols                           // Summer2024!
 	capitalAndNumber                  // Summer2024
 	wordAndDigits                     // hunter2
 
 	anyLook = wordAndDigits<<1 - 1
 )
+
+// when returns l if ok, and otherwise no look.
+func (l look) when(ok bool) look { return l * look(btoi(ok)) }
 
 // looks returns the looks that v has.
 func looks(v string) look {
@@ -30,9 +33,9 @@ func looks(v string) look {
 	if isKeyShaped(v) {
 		switch score := randomness(v); {
 		case isHex(v) && (len(v) == 40 || len(v) == 64 || hyphen.any(v)):
-			return hexID * look(btoi(len(v) >= 16))
+			return hexID.when(len(v) >= 16)
 		case isHex(v):
-			return hexKey * look(btoi(len(v) >= 16))
+			return hexKey.when(len(v) >= 16)
 		case score > 0 && len(v) >= 16 && (isMixedCase(v) || score > len(v)/2):
 			return random | nearlyRandom
 		case score > 0 || len(v) >= 16 && mayBeRandom(v):

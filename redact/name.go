@@ -65,8 +65,10 @@ func matchKey(sc *scanner, h hit) {
 	before := s[end-min(end, lookahead) : end]
 	switch qualifier := lastWord(before[letter.skipBack(before, len(before)):]); {
 	case lookupKeys.has(qualifier) || idWords.has(qualifier):
-	case blank.at(s, end): // "API key"
-		sc.addName(h, max(weakName, tokenName*strength(btoi(secretKeys.has(qualifier) || likelyKeys.has(qualifier)))), unknown)
+	case blank.at(s, end) && (secretKeys.has(qualifier) || likelyKeys.has(qualifier)): // "API key"
+		sc.addName(h, tokenName, unknown)
+	case blank.at(s, end):
+		sc.addName(h, weakName, unknown)
 	case hasSuffixFold(qualifier, "secret"):
 		sc.addName(h, tokenName, chosen)
 	case secretKeys.has(qualifier), hasSuffixFold(qualifier, "api", "access", "private"):
@@ -121,9 +123,9 @@ func (sc *scanner) addName(h hit, strength strength, o origin) {
 		return
 	}
 	const nameBytes = dotted | plusSlash
-	near := max(0, start-lookahead)
+	earliest := max(0, start-lookahead)
 	n := name{rule: h.rule, strength: strength}
-	n.from = near + nameBytes.skipBack(s[near:], start-near)
+	n.from = earliest + nameBytes.skipBack(s[earliest:], start-earliest)
 	n.from += btoi(n.from < start && isEscapeAt(s, n.from-1))
 	n.to = nameBytes.skip(s[:min(len(s), end+lookahead)], end)
 	if strings.HasPrefix(s[end:], "..") { // dots that lead to the value, as in a report

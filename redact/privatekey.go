@@ -15,12 +15,12 @@ const pemInBase64 = "LS0tLS1CRUdJTiBQUklWQVRF|LS0tLS1CRUdJTiBSU0EgUFJJ|LS0tLS1CR
 // last. Such a line with no key beside it, as in a parser's source, stays.
 func matchPEM(sc *scanner, h hit) {
 	s := sc.text
-	near := max(0, h.from-len("-----BEGIN SSH2 ENCRYPTED "))
-	dashes := strings.LastIndex(s[near:h.from], "-----")
+	earliest := max(0, h.from-len("-----BEGIN SSH2 ENCRYPTED "))
+	dashes := strings.LastIndex(s[earliest:h.from], "-----")
 	if dashes < 0 {
 		return
 	}
-	switch from := near + dashes; {
+	switch from := earliest + dashes; {
 	case strings.HasPrefix(s[from:], "-----BEGIN "):
 		if end := keyEnd(s, h.to); end > h.to {
 			sc.add(h.rule, from, end)

@@ -79,7 +79,10 @@ func (st *statement) expectValue() { st.distance, st.words, st.skipValue = next,
 // passWord notes that something other than the value has passed.
 func (st *statement) passWord() {
 	st.words++
-	st.distance = max(st.distance, near+distance(btoi(st.words > mostNearWords)))
+	st.distance = max(st.distance, near)
+	if st.words > mostNearWords {
+		st.distance = max(st.distance, far)
+	}
 	if st.name.strength == weakName && st.words > mostWeakWords {
 		st.stop()
 	}
@@ -229,8 +232,10 @@ func (st *statement) readLabel(last string, isParameter bool) {
 		st.stop()
 	case idWords.has(last) || attributes.has(last) && (st.newField || isParameter):
 		st.distance = unrelated
+	case isChild && (st.newField || isParameter):
+		st.distance = far
 	case st.newField || isParameter:
-		st.distance = unrelated - distance(btoi(isChild))
+		st.distance = unrelated
 	case st.distance <= near && st.name.strength >= tokenName: // password: str = X, or Password for root: X
 		st.expectValue()
 	}

@@ -127,9 +127,9 @@ func matchSignedURL(sc *scanner, h hit) {
 
 // matchPgpass finds the password in a line of a .pgpass: host:port:database:user:password.
 func matchPgpass(sc *scanner, h hit) {
-	near := max(0, h.from-2*lookahead)
+	earliest := max(0, h.from-2*lookahead)
 	s := sc.text[:min(len(sc.text), h.to+2*lookahead)]
-	host := near + (dotted|plusSlash).skipBack(s[near:], h.from-near) - btoi(byteIn(s, h.from-1, "*"))
+	host := earliest + (dotted|plusSlash).skipBack(s[earliest:], h.from-earliest) - btoi(byteIn(s, h.from-1, "*"))
 	if host == h.from || host > 0 && !(space|quote).at(s, host-1) && !isEscapeAt(s, host-1) {
 		return
 	}

@@ -6,16 +6,16 @@ import "strings"
 
 // wordStart returns the start of the word that has the letter at i.
 func wordStart(s string, i int) int {
-	near := s[max(0, i-lookahead):i]
-	from := len(near)
+	nearby := s[max(0, i-lookahead):i]
+	from := len(nearby)
 	switch {
 	case lower.at(s, i):
-		from = lower.skipBack(near, from)
-		from -= btoi(upper.at(near, from-1))
+		from = lower.skipBack(nearby, from)
+		from -= btoi(upper.at(nearby, from-1))
 	case !lower.at(s, i+1):
-		from = upper.skipBack(near, from)
+		from = upper.skipBack(nearby, from)
 	}
-	return i - len(near) + from
+	return i - len(nearby) + from
 }
 
 // endsWord reports whether a word ends at i, as one does in passWord and PSKValue.
