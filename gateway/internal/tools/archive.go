@@ -184,7 +184,7 @@ func inFolder(c *tool.Call, e *history.Evidence, b *history.Backup, match *opena
 	case file.UnstoredBy() != nil:
 		c.Warn("%s was made in %s but not stored, so the only copy is in the worker's folder", a.Name, file.UnstoredBy().Last().Where())
 	case file.Head() != nil:
-		c.Warn("%s differs from the store's copy, so it may not be the backup that was recorded; pass %s as version to read that copy", a.Name, file.Head().Commit)
+		c.Warn("%s differs from the store's copy, so it may not be the backup that was recorded; give %s as version to read that copy", a.Name, file.Head().Commit)
 	case holder == nil || holder.LastSuccess == nil:
 		if e.Doubt() == "" {
 			c.Warn("no run records a backup that %s could be from", a.Name)
