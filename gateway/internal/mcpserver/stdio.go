@@ -6,11 +6,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 
+	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
 	"github-backup-mcp/gateway/internal/pipeline"
@@ -111,7 +114,7 @@ func (c *stdioConn) readLine() (line []byte, err error) {
 
 func (c *stdioConn) serveBatch(batch []byte) {
 	answers, err := answerBatch(batch, func(message []byte) []byte {
-		answer := c.server.mcp.HandleMessage(c.ctx, message)
+		answer := c.handleInBatch(message)
 		if answer == nil {
 			return nil
 		}
@@ -122,6 +125,20 @@ func (c *stdioConn) serveBatch(batch []byte) {
 		answers = c.clean(invalidRequest(err.Error()))
 	}
 	_ = c.send(answers) // if stdout is closed, the input ends too
+}
+
+// handleInBatch recovers from a panic, which mcp-go does only for the messages that it reads itself.
+func (c *stdioConn) handleInBatch(message []byte) (answer mcp.JSONRPCMessage) {
+	defer func() {
+		if p := recover(); p != nil {
+			c.server.log.Error("panic in a batch", "panic", fmt.Sprint(p), "stack", string(debug.Stack()))
+			var request struct{ ID mcp.RequestId }
+			if json.Unmarshal(message, &request) == nil && !request.ID.IsNil() {
+				answer = mcp.NewJSONRPCError(request.ID, mcp.INTERNAL_ERROR, "the gateway failed; its log has the cause, so tell the operator", nil)
+			}
+		}
+	}()
+	return c.server.mcp.HandleMessage(c.ctx, message)
 }
 
 // Write cleans and sends one message.
