@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"bufio"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -33,7 +34,7 @@ type messages struct {
 func (m messages) next() rig.Doc {
 	m.t.Helper()
 	for m.lines.Scan() {
-		if line := strings.TrimPrefix(m.lines.Text(), "data: "); strings.HasPrefix(line, "{") {
+		if line := strings.TrimPrefix(m.lines.Text(), "data: "); json.Valid([]byte(line)) {
 			return rig.Parse(m.t, []byte(line))
 		}
 	}
@@ -127,10 +128,14 @@ func TestUnknownIDIsLeftOutForAModernClient(t *testing.T) {
 		rig.Parse(t, c.Post(body, "Mcp-Protocol-Version", "2026-07-28").Body).Says("error.code", "-32").Absent("id")
 		send(body).Want("id", "null")
 	}
+	const batch = "[1]"
+	rig.Parse(t, c.Post(batch).Body).Want("0.id", "null")
+	rig.Parse(t, c.Post(batch, "Mcp-Protocol-Version", "2026-07-28").Body).Want("0.error.code", "-32600").Absent("0.id")
 	send(rig.Message(1, "server/discover", "{"+modernMeta+"}"))
 	for _, body := range bad {
 		send(body).Says("error.code", "-32").Absent("id")
 	}
+	send(batch).Want("0.error.code", "-32600").Absent("0.id")
 }
 
 func TestErrorIsRedactedWhateverItsID(t *testing.T) {

@@ -57,9 +57,9 @@ func isBatch(message []byte) bool {
 }
 
 // answerBatch answers a JSON array of messages, which revision 2025-03-26
-// allows and mcp-go refuses. Handle must return answers that are ready to send.
-// The result is nil if no message needs an answer.
-func answerBatch(batch []byte, handle func(message []byte) []byte) ([]byte, error) {
+// allows and mcp-go refuses. Handle must return answers that are ready to send,
+// and clean makes a refusal so. The result is nil if no message needs an answer.
+func answerBatch(batch []byte, clean, handle func(message []byte) []byte) ([]byte, error) {
 	var messages, answers []json.RawMessage
 	if json.Unmarshal(batch, &messages) != nil || len(messages) == 0 || len(messages) > maxBatch {
 		return nil, fmt.Errorf("a batch must be a JSON array of 1 to %d messages", maxBatch)
@@ -68,14 +68,14 @@ func answerBatch(batch []byte, handle func(message []byte) []byte) ([]byte, erro
 		var request struct{ Method mcp.MCPMethod }
 		// A subscription would never let the batch end.
 		if json.Unmarshal(message, &request) != nil || request.Method == mcp.MethodSubscriptionsListen {
-			answers = append(answers, invalidRequest("this message cannot be part of a batch"))
+			answers = append(answers, clean(invalidRequest("this message cannot be part of a batch")))
 			continue
 		}
 		answer := handle(message)
 		if json.Valid(answer) {
 			answers = append(answers, answer)
 		} else if len(answer) > 0 { // mcp-go refuses some headers in plain text
-			answers = append(answers, invalidRequest(string(bytes.TrimSpace(answer))))
+			answers = append(answers, clean(invalidRequest(string(bytes.TrimSpace(answer)))))
 		}
 	}
 	if len(answers) == 0 {

@@ -29,7 +29,7 @@ type response struct {
 }
 
 func (s *Server) newResponse(w http.ResponseWriter, r *http.Request) *response {
-	return &response{server: s, w: w, modern: mcp.IsModernProtocol(r.Header.Get(mcp.HeaderProtocolVersion))}
+	return &response{server: s, w: w, modern: isModern(r)}
 }
 
 func (r *response) Header() http.Header { return r.w.Header() }

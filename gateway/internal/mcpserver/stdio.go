@@ -113,7 +113,7 @@ func (c *stdioConn) readLine() (line []byte, err error) {
 }
 
 func (c *stdioConn) serveBatch(batch []byte) {
-	answers, err := answerBatch(batch, func(message []byte) []byte {
+	answers, err := answerBatch(batch, c.clean, func(message []byte) []byte {
 		answer := c.handleInBatch(message)
 		if answer == nil {
 			return nil

@@ -54,7 +54,8 @@ func (t *Streamable) Serve(w http.ResponseWriter, r *http.Request, caller policy
 		return
 	}
 
-	answers, err := answerBatch(body, func(message []byte) []byte {
+	clean := func(message []byte) []byte { return cleanMessage(t.server.secrets, message, isModern(r)) }
+	answers, err := answerBatch(body, clean, func(message []byte) []byte {
 		answer := &bodyRecorder{header: http.Header{}}
 		t.handle(t.server.newResponse(answer, r), r, from, message)
 		return answer.Bytes()
@@ -145,6 +146,10 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, status int, why 
 	resp := s.newResponse(w, r)
 	httpserver.WriteJSON(resp, status, invalidRequest(why))
 	resp.finish()
+}
+
+func isModern(r *http.Request) bool {
+	return mcp.IsModernProtocol(r.Header.Get(mcp.HeaderProtocolVersion))
 }
 
 func isSubscription(r *http.Request) bool {
