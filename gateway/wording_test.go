@@ -23,17 +23,17 @@ func TestNoMessageLosesAValueToRedaction(t *testing.T) {
 	secrets := redact.New(nil)
 	commit := fmt.Sprintf("%.20x", sha256.Sum256(nil))
 	verb := regexp.MustCompile(`%(\[\d\])?[sv]`)
-	check := func(node ast.Node) bool {
+	check := func(node ast.Node) {
 		literal, ok := node.(*ast.BasicLit)
 		if !ok || literal.Kind != token.STRING {
-			return true
+			return
 		}
 		format := rig.Must(strconv.Unquote(literal.Value))(t)
 		if strings.HasSuffix(format, " ") { // a value is appended
 			format += "%s"
 		}
 		if strings.Count(format, " ") < 3 { // not a sentence
-			return true
+			return
 		}
 		for _, value := range []string{commit, "acme/api-v2"} {
 			message := verb.ReplaceAllString(format, value)
@@ -42,12 +42,13 @@ func TestNoMessageLosesAValueToRedaction(t *testing.T) {
 				break
 			}
 		}
-		return true
 	}
 	for _, dir := range []string{".", "../policy", "../upstream"} {
 		err := filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
 			if strings.HasSuffix(path, ".go") && !strings.HasSuffix(path, "_test.go") {
-				ast.Inspect(rig.Must(parser.ParseFile(token.NewFileSet(), path, nil, 0))(t), check)
+				for node := range ast.Preorder(rig.Must(parser.ParseFile(token.NewFileSet(), path, nil, 0))(t)) {
+					check(node)
+				}
 			}
 			return err
 		})
