@@ -63,7 +63,8 @@ var builtinRules = slices.Concat([]rule{
 	{"secret", "token|_salt", true, keyword(tokenName, generated)},
 	{"secret", "key", true, matchKey},
 	{"password", `pass|passcode|"pin"|passw|pswd|passin|passout|psk|identified|_pw|.pw|-pw| pw|"pw|rootpw|bindpw|dbpw`, true, keyword(passwordName, unknown)},
-	{"password", "passwort|kennwort|wachtwoord|senha|contrasena|de_passe|depasse", true, keyword(passwordName, unknown)},
+	// Other languages. Spanish's contrasena is cut short, since "cont" is common in clean text.
+	{"password", "passwort|kennwort|wachtwoord|senha|trasena|de_passe|depasse", true, keyword(passwordName, unknown)},
 	{"password", "PW=|contraseña|Contraseña|пароль|Пароль|密码|密碼|パスワード|비밀번호", false, matchBareKeyword},
 	{"secret", `auth|authorization|bearer|_signing|credential|cred|salt|_pat|"pat|community|add-mask|securestring`, true, keyword(tokenName, unknown)},
 	{"secret", "jwt|hmac|crypt|cipher|aes.|aes(|fernet|otp|secure|seed|pepper|license|recovery|webhook|_cookie", true, keyword(weakName, unknown)},
