@@ -22,10 +22,11 @@ func TestABrokenRunIsAskedForLessAndLessOften(t *testing.T) {
 				const path = "/api/backups/7"
 				r.put(on(path, c.front))
 				// A round has a second request if the first broke a pooled connection.
-				for i, seconds := range []time.Duration{10, 20, 40, 80, 160, 300, 300} {
+				for i, seconds := range []int{10, 20, 40, 80, 160, 300, 300} {
+					wait := time.Duration(seconds) * time.Second
 					for range 2 * tripAfter {
 						e := wantCode(t, errOf(r.backend.Run(t.Context(), 7)), Unavailable)
-						if e.RetryAfter != seconds*time.Second || !strings.Contains(e.Message, "run 7") || strings.Contains(e.Message, "user=") {
+						if e.RetryAfter != wait || !strings.Contains(e.Message, "run 7") || strings.Contains(e.Message, "user=") {
 							t.Fatalf("got %+v, want run 7 named and a wait of %d s", e, seconds)
 						}
 					}
@@ -33,7 +34,7 @@ func TestABrokenRunIsAskedForLessAndLessOften(t *testing.T) {
 						t.Fatalf("got %d requests in %d rounds, want one or two for each round after the first", got, i+1)
 					}
 					r.wantBreaker("closed")
-					time.Sleep(seconds * time.Second)
+					time.Sleep(wait)
 				}
 
 				r.put(nil)

@@ -56,7 +56,7 @@ func TestAnEmptyArchiveThatNoRunReplaces(t *testing.T) {
 	s.want(false, "ok: low shrunk acme/api")
 	s.Steps("restore_default_branch acme/api", "run")
 	f := s.want(false, "at_risk: high archive_size_mismatch acme/api; low shrunk acme/api").Findings[0]
-	if f.RecoverableVersion != s.versionOf("acme/api", 1) {
+	if f.RecoverableVersion != s.firstVersionOf("acme/api") {
 		t.Errorf("recoverable_version = %q, want that of run 1", f.RecoverableVersion)
 	}
 	s.Steps("forget_hash acme/api", "run")
@@ -73,7 +73,7 @@ func TestAnEmptyRepositoryUnderAnOldNameLeavesQuietly(t *testing.T) {
 
 func TestARemovalThatTheBackendCannotName(t *testing.T) {
 	s := backedUp(t, demo.WorkerOptions{})
-	version := s.versionOf("acme/docs", 1)
+	version := s.firstVersionOf("acme/docs")
 	s.Update(func(h *demo.History) { *h = demo.History{} })
 	s.Steps("hide acme/docs", "commit acme/api acme/web globex/notes", "run")
 	if f := s.want(false, "at_risk: high removed_from_backup").Findings[0]; f.RecoverableVersion != version || !strings.Contains(f.Evidence, "docs.tar.gz") {

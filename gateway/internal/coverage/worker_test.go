@@ -96,11 +96,11 @@ func (s system) follow(r result) {
 	s.sh(lines...)
 }
 
-// versionOf returns the commit of the store in which a run stored a repository.
-func (s system) versionOf(repo string, runID int64) string {
+// firstVersionOf returns the commit of the store in which the first run stored a repository.
+func (s system) firstVersionOf(repo string) string {
 	s.t.Helper()
 	versions := rig.Must(s.Worker.State())(s.t).Versions
-	return versions[slices.IndexFunc(versions, func(v demo.Version) bool { return v.Repo == repo && v.RunID == runID })].StoreCommit
+	return versions[slices.IndexFunc(versions, func(v demo.Version) bool { return v.Repo == repo && v.RunID == 1 })].StoreCommit
 }
 
 func each(finding string, repos ...string) string {
@@ -177,7 +177,7 @@ func TestRemovalAges(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			s := backedUp(t, demo.WorkerOptions{Start: time.Now().Add(-age), StoreSkew: -49 * time.Hour})
 			s.Steps("delete acme/docs", "run")
-			if got := s.want(false, want+" removed_from_backup acme/docs").Findings[0].RecoverableVersion; got != s.versionOf("acme/docs", 1) {
+			if got := s.want(false, want+" removed_from_backup acme/docs").Findings[0].RecoverableVersion; got != s.firstVersionOf("acme/docs") {
 				t.Errorf("recoverable_version = %q, want that of run 1", got)
 			}
 			s.Call("list_tracked_repositories", "").Want("repositories.*.tracked", "true,false,true,true")
@@ -238,7 +238,7 @@ func TestCommandsFixTheirFindings(t *testing.T) {
 			s.Steps(c.steps...)
 			s.sh(c.shell...)
 			r := s.want(c.verify, "at_risk: "+c.before)
-			if f := r.Findings[0]; f.RecoverableVersion != s.versionOf(f.Repository, 1) {
+			if f := r.Findings[0]; f.RecoverableVersion != s.firstVersionOf(f.Repository) {
 				t.Errorf("recoverable_version = %q, want that of run 1", f.RecoverableVersion)
 			}
 			s.follow(r)

@@ -150,6 +150,15 @@ func TestABusySidecarIsNoFailureOfAnArchive(t *testing.T) {
 	})
 }
 
+func TestAPanicFailsOnlyTheSearchOfItsArchive(t *testing.T) {
+	s := newSearch(t, []openapi.ArchiveSource{{Name: "api.tar.gz"}}, "hello")
+	s.Query = search.Query{} // it has no redactor
+	page, err := newReader(t, st.Tar).Search(t.Context(), s)
+	if err != nil || len(page.Failures) != 1 || page.Failures[0].Code != refusal.Internal.Name {
+		t.Errorf("got %+v and %v, want one internal failure", page, err)
+	}
+}
+
 func TestComparisonPagesRunPastWhatIsKept(t *testing.T) {
 	r := newReader(t, st.Tar)
 	files := make([]namedFile, 2500)

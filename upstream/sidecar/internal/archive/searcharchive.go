@@ -47,6 +47,7 @@ func (a *archiveSearch) run(ctx context.Context) {
 			a.archiveMatches = archiveMatches{}
 		}
 	}()
+	defer refusal.Recover(&a.err)
 	source := a.Archives[a.number]
 	var s *summary
 	work := func(ctx context.Context, f *file) (err error) {

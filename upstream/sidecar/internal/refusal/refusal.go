@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"runtime/debug"
 )
 
 // A Code is an error code of the contract, with its HTTP status.
@@ -59,4 +60,12 @@ func From(err error) *Error {
 		return e
 	}
 	return &Error{Internal, "the sidecar failed; its log says why", err}
+}
+
+// Recover, when deferred, turns a panic into *err. Work that net/http does not
+// run needs it, or one odd archive would end the process.
+func Recover(err *error) {
+	if value := recover(); value != nil {
+		*err = fmt.Errorf("panic: %v\n%s", value, debug.Stack())
+	}
 }

@@ -35,7 +35,8 @@ type Request struct {
 }
 
 // Build makes a repository in req.Dir. If it fails, it leaves nothing there.
-func Build(ctx context.Context, archives *archive.Reader, req Request) (none openapi.RestoreResult, _ error) {
+func Build(ctx context.Context, archives *archive.Reader, req Request) (none openapi.RestoreResult, err error) {
+	defer refusal.Recover(&err)
 	if req.Progress == nil {
 		req.Progress = func(int, int) {}
 	}

@@ -25,7 +25,7 @@ const (
 	timeoutPause = 15 * time.Second
 )
 
-var errMalformedURL = errors.New("is not a valid git URL; write it like https://user:password@host/path, with any special character of the password as %XX")
+var errMalformedURL = errors.New("is not a valid git URL; put a user and a password between https:// and @, with a colon between them, and write any special character of the password as %XX")
 
 // A Remote is the repository that the worker pushes to. It is safe for concurrent use.
 type Remote struct {
