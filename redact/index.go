@@ -27,14 +27,16 @@ type index struct {
 // An entry is one window of an anchor.
 type entry struct {
 	window uint32
-	offset int32 // of the window in the anchor
+	offset int16 // of the window in the anchor
+	first  byte  // of the anchor, without its case, which rules out most near misses
 	anchor int32
 	next   int32 // in the bucket's chain, or 0
 }
 
 const (
 	hashBits   = 18
-	windowMask = 0x5f5f5f // three bytes, without their case and their top bit
+	caseMask   = 0x5f                // a byte without its case and its top bit
+	windowMask = caseMask * 0x010101 // three such bytes
 )
 
 func window(s string) uint32 {
@@ -52,7 +54,7 @@ func (x *index) passes(s string) bool {
 func (x *index) add(a anchor) {
 	x.anchors = append(x.anchors, a)
 	if s := a.text; len(s) > 3 {
-		at := rarest(s, min(len(s), 5))
+		at := rarest(s)
 		x.addWindow(window(s[at:]), at)
 		x.addWindow(window(s[at+1:]), at+1)
 		return
@@ -76,7 +78,7 @@ func (x *index) addWindow(window uint32, offset int) {
 		x.filter[h] = 0xff
 	}
 	bucket := &x.buckets[int(h)%len(x.buckets)]
-	x.entries = append(x.entries, entry{window, int32(offset), int32(newest), *bucket})
+	x.entries = append(x.entries, entry{window, int16(offset), x.anchors[newest].text[0] & caseMask, int32(newest), *bucket})
 	*bucket = int32(len(x.entries))
 }
 
@@ -88,19 +90,26 @@ var frequency = func() (rank [256]uint8) {
 	return rank
 }()
 
-// rarest returns the offset of the n bytes of s least likely in clean text.
-func rarest(s string, n int) int {
+// rarest returns the offset of the two adjacent windows of s that are least likely in clean text.
+func rarest(s string) int {
 	best, least := 0, math.MaxInt
-	for i := range min(len(s)-n+1, 16) {
-		sum := int(frequency[s[i]])
-		for j := i + 1; j < i+n; j++ {
-			sum += int(frequency[s[j]]) + 20*btoi(isCommonPair(s[j-1], s[j]))
-		}
-		if sum < least {
-			best, least = i, sum
+	for i := range min(len(s)-3, 16) {
+		first, second := commonness(s[i:]), commonness(s[i+1:])
+		if cost := 2*max(first, second) + min(first, second); cost < least {
+			best, least = i, cost
 		}
 	}
 	return best
+}
+
+// commonness rates what the filter sees of the window that s starts with.
+func commonness(s string) int {
+	const anyByte = 50 // follows a window that ends the anchor
+	sum := int(frequency[s[0]]) + anyByte*btoi(len(s) == 3)
+	for i := 1; i < min(len(s), 4); i++ {
+		sum += int(frequency[s[i]]) + 20*btoi(isCommonPair(s[i-1], s[i]))
+	}
+	return sum
 }
 
 // search calls found for each anchor in s until it returns false.
@@ -111,7 +120,7 @@ func (x *index) search(s string, found func(at int, a *anchor) bool) {
 		for n := x.buckets[int(hash(w))%len(x.buckets)]; n != 0; n = x.entries[n-1].next {
 			e := &x.entries[n-1]
 			at := i - int(e.offset)
-			if e.window != w || at < 0 {
+			if e.window != w || at < 0 || s[at]&caseMask != e.first {
 				continue
 			}
 			if a := &x.anchors[e.anchor]; a.isPrefixOf(s[at:]) && !found(at, a) {

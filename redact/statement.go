@@ -150,6 +150,10 @@ func (st *statement) readLineBreak() {
 	default:
 		st.distance = unrelated
 	}
+	// This far from a lesser name, only a tag or a flag can still introduce its value.
+	if rest := s[min(st.pos, st.end):st.end]; st.name.strength < tokenName && st.distance >= far && !strings.Contains(rest, "<") && !strings.Contains(rest, "-") {
+		st.stop()
+	}
 }
 
 // readTag treats an opening tag, whose name starts at i, as a field.

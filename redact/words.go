@@ -36,23 +36,28 @@ func lastWord(s string) string {
 }
 
 // A wordSet holds words in lower case, and finds them in any case.
-type wordSet map[string]bool
+type wordSet struct {
+	words map[string]bool
+	// lengths has, for each first letter, a bit for each length of word. It rules out most words without a lookup.
+	lengths [32]uint32
+}
 
-func newWordSet(words string) wordSet {
-	set := wordSet{}
+func newWordSet(words string) *wordSet {
+	set := &wordSet{words: map[string]bool{}}
 	for w := range strings.FieldsSeq(words) {
-		set[w] = true
+		set.words[w] = true
+		set.lengths[w[0]%32] |= 1 << len(w)
 	}
 	return set
 }
 
-func (set wordSet) has(w string) bool {
+func (set *wordSet) has(w string) bool {
 	var folded [16]byte // strings.ToLower would allocate
-	if len(w) > len(folded) {
+	if w == "" || len(w) > len(folded) || set.lengths[w[0]%32]&(1<<len(w)) == 0 {
 		return false
 	}
 	for i := range len(w) {
 		folded[i] = w[i] | 0x20*byte(btoi(upper.at(w, i)))
 	}
-	return set[string(folded[:len(w)])]
+	return set.words[string(folded[:len(w)])]
 }
