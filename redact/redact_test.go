@@ -109,9 +109,10 @@ func redacted(t testing.TB, r *Redactor, in string) (string, int) {
 		t.Errorf("String(%q) = %q, %d, but Find gives %v", in, out, n, found)
 	}
 	want, wantN := r.String(string([]rune(in)))
-	doc, gotN := r.JSON(marshal(t, []string{in, "", in}))
+	gap := strings.Repeat(".", 2*longestStatement) // or the first would be a name for the second
+	doc, gotN := r.JSON(marshal(t, []string{in, gap, in}))
 	var got [3]string
-	if err := json.Unmarshal(doc, &got); err != nil || got != [3]string{want, "", want} || gotN != 2*wantN {
+	if err := json.Unmarshal(doc, &got); err != nil || got != [3]string{want, gap, want} || gotN != 2*wantN {
 		t.Errorf("JSON of %q = %s, %d (%v); want %q twice, %d", in, doc, gotN, err, want, 2*wantN)
 	}
 	return out, n

@@ -3,6 +3,7 @@ package redact
 import (
 	"bytes"
 	"encoding/json"
+	"flag"
 	"math/rand/v2"
 	"regexp"
 	"strings"
@@ -121,4 +122,33 @@ func FuzzRedactor(f *testing.F) {
 			t.Errorf("JSON(%s) = %s, which is not valid", s, out)
 		}
 	})
+}
+
+var jumbles = flag.Int("jumbles", 20_000, "how many mixes of anchors and escapes to redact")
+
+// A rule that does not advance past some escape or sign would hang or panic here.
+func TestEveryAnchorAmongEscapesAndSigns(t *testing.T) {
+	var anchors []string
+	for _, rule := range builtinRules {
+		anchors = append(anchors, strings.Split(rule.anchors, "|")...)
+	}
+	signs := strings.Split("\n\r\t\x1b \"'`\\=:;,.&|<>()[]{}!@#$%^*+/~-?_", "")
+	signs = append(signs, "password", "user", "key", "value", " -p", "<<", "# ", "Xk9vQ2mLp7Zr4TbW", "a", "N", "7")
+	for _, e := range escapes {
+		signs = append(signs, e.text, strings.ToUpper(e.text))
+	}
+	r, rng := New(nil), seeded(5)
+	for i := 0; i < *jumbles && !t.Failed(); i++ {
+		var mix strings.Builder
+		for range rng.IntN(20) {
+			mix.WriteString(pick(rng, [][]string{anchors, signs, signs, signs}[rng.IntN(4)]))
+		}
+		out, _ := r.String(mix.String())
+		if again, _ := r.String(out); again != out {
+			t.Errorf("String(%q) = %q, and then %q", mix.String(), out, again)
+		}
+		if doc, _ := r.JSON(marshal(t, map[string]string{mix.String(): mix.String()})); !json.Valid(doc) {
+			t.Errorf("JSON of %q = %s, which is not valid", mix.String(), doc)
+		}
+	}
 }
