@@ -44,6 +44,23 @@ func TestDamagedTar(t *testing.T) {
 	}
 }
 
+func TestLargeTarWithDamageAtItsEnd(t *testing.T) {
+	r := serve(t, st.Tar)
+	r.save(t, "noise", st.Noise(5<<20)) // large enough to be read ahead
+	r.sh(t, "mkdir -p api; mv noise api; tar --format=ustar -cf plain api/noise; gzip -1 <plain >good; rm -r api")
+	for script, want := range map[string]string{
+		"head -c -100 good":                              "cut short",
+		"cat good; printf hello":                         "trailing bytes",
+		"head -c -8 good; printf 12345678":               "gzip trailer",
+		"head -c $((5*1024*1024 + 512)) plain | gzip -1": "end marker",
+	} {
+		r.sh(t, "("+script+") > api.tar.gz")
+		r.Get(t, "/api/archives/api.tar.gz/verify").Refused(t, "integrity_failed", want)
+	}
+	r.sh(t, "cp good api.tar.gz")
+	equal(t, "files", st.OK[openapi.ArchiveFiles](t, r.Get(t, "/api/archives/api.tar.gz/files")).TotalFiles, 1)
+}
+
 func TestEveryCutAndFlipOfATar(t *testing.T) {
 	r := serve(t, st.Tar)
 	good := r.load(t, "api.tar.gz")

@@ -77,6 +77,28 @@ func (r *Reader) Holds(ctx context.Context, h *store.History, a openapi.Archive,
 	return id == v.Blob, err
 }
 
+// ShareMemory lets a restore use the memory of the one large index. The restore
+// tells grow how much it holds, and waits there for its turn. It must call release.
+func (r *Reader) ShareMemory(ctx context.Context) (grow func(bytes int) error, release func()) {
+	held := false
+	grow = func(bytes int) error {
+		if bytes <= r.limits.smallIndexBytes {
+			return nil
+		}
+		if !held && r.largeIndex.Acquire(ctx, 1) != nil {
+			return context.Cause(ctx)
+		}
+		held = true
+		r.indexes.makeRoom(bytes)
+		return nil
+	}
+	return grow, func() {
+		if held {
+			r.largeIndex.Release(1)
+		}
+	}
+}
+
 // Extract visits each member of a tar.gz. Damage may show only at the end, so
 // nothing that was visited can be trusted if it fails.
 func (r *Reader) Extract(ctx context.Context, t Target, visit func(Member) error) (c Contents, err error) {

@@ -8,8 +8,6 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/gzip"
-
-	"github-backup-mcp/upstream/sidecar/internal/refusal"
 )
 
 const gzipMagic = "\x1f\x8b"
@@ -18,11 +16,8 @@ const gzipMagic = "\x1f\x8b"
 // zeros with which bsdtar pads what it writes to a pipe.
 type gunzip struct {
 	source   *bufio.Reader
-	limit    int64
-	unpacked int64
-	ended    bool // a read went past the end
-
 	gzip     gzip.Reader
+	started  bool
 	inStream bool
 	err      error
 }
@@ -38,11 +33,6 @@ func (g *gunzip) Read(p []byte) (n int, err error) {
 			g.inStream, g.err = false, nil
 		}
 	}
-	g.unpacked += int64(n)
-	if g.unpacked > g.limit {
-		g.err = g.errTooLarge()
-	}
-	g.ended = errors.Is(g.err, io.EOF)
 	return n, g.err
 }
 
@@ -51,17 +41,13 @@ func (g *gunzip) nextStream() error {
 	if len(next) == 0 {
 		return err
 	}
-	if g.unpacked > 0 && string(next) != gzipMagic {
+	if g.started && string(next) != gzipMagic {
 		return cmp.Or(skipPadding(g.source), io.EOF)
 	}
-	g.inStream = true
+	g.started, g.inStream = true, true
 	err = g.gzip.Reset(g.source)
 	g.gzip.Multistream(false)
 	return err
-}
-
-func (g *gunzip) errTooLarge() error {
-	return refusal.TooLarge.New("the archive unpacks to more than %d GiB, which is the limit; check it on its host", g.limit>>30)
 }
 
 // skipPadding reads r to its end, and wants only zeros.

@@ -65,3 +65,23 @@ func TestOneLargeIndexIsBuiltAtATime(t *testing.T) {
 		}
 	})
 }
+
+func TestALargeRestoreWaitsForALargeIndex(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newReader(t, "")
+		st.Check(t, r.largeIndex.Acquire(t.Context(), 1))
+		grow, release := r.ShareMemory(t.Context())
+		st.Check(t, grow(r.limits.smallIndexBytes))
+		grown := make(chan error, 1)
+		go func() { grown <- grow(r.limits.smallIndexBytes + 1) }()
+		if synctest.Wait(); len(grown) > 0 {
+			t.Error("the restore grew beside a large index")
+		}
+		r.largeIndex.Release(1)
+		st.Check(t, <-grown)
+		release()
+		if !r.largeIndex.TryAcquire(1) {
+			t.Error("the restore kept the memory")
+		}
+	})
+}

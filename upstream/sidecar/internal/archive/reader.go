@@ -42,13 +42,14 @@ type Reader struct {
 	blobIDs     blobIDCache
 	comparisons comparisonCache
 
-	jobs       *semaphore.Weighted
-	content    *semaphore.Weighted // in bytes
-	largeIndex *semaphore.Weighted
-	searchJobs *semaphore.Weighted
-	turns      sync.Map // archive's name → channel, closed when the job on it ends
-	running    context.Context
-	stop       context.CancelCauseFunc
+	jobs         *semaphore.Weighted
+	content      *semaphore.Weighted // in bytes
+	largeIndex   *semaphore.Weighted
+	searchJobs   *semaphore.Weighted
+	readingAhead sync.Mutex
+	turns        sync.Map // archive's name → channel, closed when the job on it ends
+	running      context.Context
+	stop         context.CancelCauseFunc
 }
 
 // NewReader returns a Reader that unpacks bundles below scratchDir. It must be closed.

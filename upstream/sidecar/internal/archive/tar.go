@@ -2,7 +2,6 @@ package archive
 
 import (
 	"archive/tar"
-	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -22,7 +21,9 @@ const bufferBytes = 128 << 10
 
 // walkTar is walk for the tar.gz in data. It checks all of data.
 func (r *Reader) walkTar(ctx context.Context, f *file, data io.Reader, visit func(*member) error) (*summary, error) {
-	members := r.newTarReader(data)
+	stream, stop := r.newTarStream(data, f.SizeBytes)
+	defer stop()
+	members := &tarReader{stream: stream, tar: tar.NewReader(stream), maxHeaders: r.limits.entries}
 	w := tarWalk{top: topFolderFinder{stem: stemOf(f.Name)}, submodules: newSubmoduleFinder()}
 	for {
 		m, err := members.next()
@@ -139,9 +140,4 @@ func (f *file) tarError(err error) error {
 		how = "the disk cannot read it"
 	}
 	return f.errDamaged(how, err)
-}
-
-func (r *Reader) newTarReader(data io.Reader) *tarReader {
-	stream := &gunzip{source: bufio.NewReaderSize(data, bufferBytes), limit: r.limits.unpackedBytes}
-	return &tarReader{stream: stream, tar: tar.NewReader(stream), maxHeaders: r.limits.entries}
 }

@@ -27,7 +27,7 @@ var (
 
 // A tarReader turns the headers of a tar.gz into members.
 type tarReader struct {
-	stream     *gunzip
+	stream     *tarStream
 	tar        *tar.Reader
 	headers    int
 	maxHeaders int

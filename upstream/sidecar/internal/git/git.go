@@ -23,6 +23,8 @@ import (
 var options = []string{
 	"-c", "core.bigFileThreshold=1m", "-c", "core.deltaBaseCacheLimit=32m", "-c", "pack.threads=2",
 	"-c", "core.packedGitWindowSize=8m", "-c", "core.packedGitLimit=32m",
+	// A restore of many files writes them on two cores.
+	"-c", "checkout.workers=2", "-c", "checkout.thresholdForParallelism=1000",
 }
 
 // A Runner runs git on one repository.

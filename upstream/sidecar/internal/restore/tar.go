@@ -35,12 +35,14 @@ func (b *build) fromTars(ctx context.Context) error {
 		return err
 	}
 	defer pack.Close()
+	grow, release := b.archives.ShareMemory(ctx)
+	defer release()
 
 	var last snapshot
 	var damaged, unfinished, refusedEarlier list
 	for i, v := range b.Versions {
 		isLast, sizeBefore := i == len(b.Versions)-1, pack.size
-		last, err = b.readTar(ctx, pack, v, i)
+		last, err = b.readTar(ctx, pack, v, i, grow)
 		switch {
 		case err == nil:
 			err = b.commit(pack, last)
@@ -74,11 +76,17 @@ func (b *build) fromTars(ctx context.Context) error {
 	return cmp.Or(pack.finish(), b.repo.writeFile(mainBranch, b.result.Commit+"\n"), b.repo.writeFile("HEAD", "ref: "+mainBranch+"\n"))
 }
 
-func (b *build) readTar(ctx context.Context, pack *packWriter, v openapi.ArchiveSource, versionsDone int) (snapshot, error) {
+func (b *build) readTar(ctx context.Context, pack *packWriter, v openapi.ArchiveSource, versionsDone int, grow func(bytes int) error) (snapshot, error) {
 	trees := treeBuilder{pack: pack, root: folder{}}
 	contents, err := b.archives.Extract(ctx, target(v), func(m archive.Member) error {
-		if b.MaxMemory > 0 && trees.memory+len(pack.objects)*objectBytes > b.MaxMemory {
-			return refusal.TooLarge.New("%s has too many files for the serving sidecar, which keeps within a fixed amount of memory; run `github-backup-sidecar restore` on its host, which has no such limit", v.Name)
+		if b.MaxMemory > 0 {
+			bytes := trees.memory + len(pack.objects)*objectBytes
+			if bytes > b.MaxMemory {
+				return refusal.TooLarge.New("%s has too many files for the serving sidecar, which keeps within a fixed amount of memory; run `github-backup-sidecar restore` on its host, which has no such limit", v.Name)
+			}
+			if err := grow(bytes); err != nil {
+				return err
+			}
 		}
 		if !m.Mode.IsDir() {
 			b.filesDone++
