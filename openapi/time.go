@@ -4,13 +4,16 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 )
 
 // isoTime matches a date, then perhaps a time of day, then perhaps a zone.
-var isoTime = regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?)` +
-	`(?:(?:T|\s+)(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?)?` +
-	`\s*(?:Z|UTC|GMT|(?:UTC|GMT)?([+-]\d\d):?(\d\d)?(?: UTC)?)?$`)
+var isoTime = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?)` +
+		`(?:(?:T|\s+)(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?)?` +
+		`\s*(?:Z|UTC|GMT|(?:UTC|GMT)?([+-]\d\d):?(\d\d)?(?: UTC)?)?$`)
+})
 
 var errNotTime = errors.New("is not a valid ISO date or time; write it like 2026-03-14, 2026-03-14T09:30 or 2026-03-14T09:30:00+01:00")
 
@@ -18,7 +21,7 @@ var errNotTime = errors.New("is not a valid ISO date or time; write it like 2026
 // the end of that day, and no zone means UTC. A space may stand for the T, and
 // the seconds may be left out. The error reads on from the argument's name.
 func ParseTime(s string) (time.Time, error) {
-	match := isoTime.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(s)))
+	match := isoTime().FindStringSubmatch(strings.ToUpper(strings.TrimSpace(s)))
 	if match == nil {
 		return time.Time{}, errNotTime
 	}

@@ -92,9 +92,10 @@ var frequency = func() (rank [256]uint8) {
 
 // rarest returns the offset of the two adjacent windows of s that are least likely in clean text.
 func rarest(s string) int {
-	best, least := 0, math.MaxInt
+	best, least, second := 0, math.MaxInt, commonness(s)
 	for i := range min(len(s)-3, 16) {
-		first, second := commonness(s[i:]), commonness(s[i+1:])
+		first := second
+		second = commonness(s[i+1:])
 		if cost := 2*max(first, second) + min(first, second); cost < least {
 			best, least = i, cost
 		}

@@ -32,6 +32,7 @@ const maxPasses = 5
 
 // A Redactor is immutable and safe for concurrent use.
 type Redactor struct {
+	built         func() // returns once the index and the markers are there
 	index         index
 	rules         []rule
 	patterns      []Pattern
@@ -45,7 +46,14 @@ type Redactor struct {
 // Secrets under 8 characters are ignored.
 func New(secrets []string, patterns ...Pattern) *Redactor {
 	r := &Redactor{rules: builtinRules, patterns: slices.Clone(patterns), isMarker: make(map[string]bool, len(builtinRules))}
-	r.index.anchors, r.index.entries = make([]anchor, 0, 1600), make([]entry, 0, 6500) // about what the built-in rules need
+	secrets = slices.Clone(secrets)
+	r.built = sync.OnceFunc(func() { r.build(secrets) })
+	go r.built() // it takes a millisecond, which a program that is starting can spend on other work
+	return r
+}
+
+func (r *Redactor) build(secrets []string) {
+	r.index.anchors, r.index.entries = make([]anchor, 0, 1600), make([]entry, 0, 7000) // about what the built-in rules need
 	for i, rule := range r.rules {
 		r.addMarker(rule.kind)
 		for text := range strings.SplitSeq(rule.anchors, "|") {
@@ -57,7 +65,7 @@ func New(secrets []string, patterns ...Pattern) *Redactor {
 	for _, text := range base64Anchors() {
 		r.index.add(anchor{text: text, rule: base64Rule})
 	}
-	for _, p := range patterns {
+	for _, p := range r.patterns {
 		r.addMarker(p.kind)
 	}
 	for _, secret := range secrets {
@@ -65,7 +73,6 @@ func New(secrets []string, patterns ...Pattern) *Redactor {
 			r.index.add(anchor{text: text, rule: configuredRule})
 		}
 	}
-	return r
 }
 
 func (r *Redactor) addMarker(kind string) {
@@ -108,6 +115,7 @@ type scanner struct {
 var scanners = sync.Pool{New: func() any { return new(scanner) }}
 
 func (r *Redactor) scanner() *scanner {
+	r.built()
 	sc := scanners.Get().(*scanner)
 	sc.Redactor, sc.depth = r, 0
 	if sc.scanned == nil {

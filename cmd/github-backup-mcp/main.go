@@ -1,5 +1,5 @@
 // Command github-backup-mcp is an MCP gateway through which AI agents watch,
-// diagnose, verify and repair a GitHub backup system. See README.md.
+// diagnose, verify, repair and restore from a GitHub backup system. See README.md.
 package main
 
 import (

@@ -24,8 +24,8 @@ To keep a secret in a file, set NAME_FILE to the file's path.`
 func newRootCommand(env *setting.Env) *cobra.Command {
 	root := &cobra.Command{
 		Use: program,
-		Long: `github-backup-mcp lets AI agents watch, diagnose, verify and repair a GitHub backup
-system over MCP, without holding its credentials. With no command, it serves.
+		Long: `github-backup-mcp lets AI agents watch, diagnose, verify, repair and restore from a
+GitHub backup system over MCP, without holding its credentials. With no command, it serves.
 
 ` + settingsHelp + `
 

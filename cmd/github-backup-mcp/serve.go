@@ -19,7 +19,7 @@ import (
 )
 
 // gcPercent replaces the default GOGC. The live heap is only a few MiB, so the
-// default would run the collector every few dozen calls.
+// default would run the collector during start-up, and then every few dozen calls.
 const gcPercent = 200
 
 func newServeCommand(env *setting.Env) *cobra.Command {
@@ -62,6 +62,9 @@ approvals or policy.`,
 }
 
 func serve(ctx context.Context, env *setting.Env, demo bool) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	var generatedToken string
 	if demo && env.String("MCP_AUTH_TOKEN", env.String("MCP_AUTH_TOKEN_FILE", "")) == "" {
 		generatedToken = rand.Text()
@@ -86,9 +89,6 @@ func serve(ctx context.Context, env *setting.Env, demo bool) error {
 		}
 		a.log.Info("serving MCP on standard input; for other uses see --help", "version", version)
 		return a.gw.ServeStdio(ctx, os.Stdin, os.Stdout)
-	}
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
 	}
 	l, err := net.Listen("tcp", a.address)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -131,7 +132,9 @@ func randomContent(seed string, size int64) string {
 	return "\x00" + string(data)
 }
 
-var commitID = regexp.MustCompile(`^[0-9a-f]{40}$`)
+var commitID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[0-9a-f]{40}$`)
+})
 
 // checkFiles says why files cannot be a commit's tree.
 func checkFiles(files []File) error {
@@ -147,7 +150,7 @@ func checkFiles(files []File) error {
 			return fmt.Errorf("%q is given twice", f.Path)
 		case !slices.Contains([]FileMode{Regular, Executable, Symlink, Submodule}, f.mode()):
 			return fmt.Errorf("%q has the mode %o, which git does not know", f.Path, f.Mode)
-		case f.Mode == Submodule && !commitID.MatchString(f.Content):
+		case f.Mode == Submodule && !commitID().MatchString(f.Content):
 			return fmt.Errorf("the content of the submodule %q must be a commit's id", f.Path)
 		}
 		paths[f.Path] = true

@@ -19,7 +19,7 @@ func (s *Server) addTools(hooks *server.Hooks) {
 	// tools/list, which keeps start-up short.
 	definitions := map[*tool.Tool]func() mcp.Tool{}
 	for _, t := range s.pipeline.Tools() {
-		s.mcp.AddTool(mcp.Tool{Name: t.Name}, s.callTool)
+		s.mcp.AddTool(mcp.Tool{Name: t.Name, RawInputSchema: json.RawMessage("{}")}, s.callTool)
 		definitions[t] = sync.OnceValue(func() mcp.Tool { return define(t) })
 	}
 

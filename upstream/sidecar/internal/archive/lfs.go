@@ -3,6 +3,7 @@ package archive
 import (
 	"regexp"
 	"strconv"
+	"sync"
 )
 
 const (
@@ -15,8 +16,10 @@ const (
 
 // lfsPointer allows extension lines, the URL from before Git LFS was released,
 // and the line ends of a checkout on Windows.
-var lfsPointer = regexp.MustCompile(`\Aversion https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n` +
-	`(?:[a-z0-9.-]+ .*\n)*?oid sha256:[0-9a-f]{64}\r?\n(?:[a-z0-9.-]+ .*\n)*?size ([0-9]+)\r?(?:\n|\z)`)
+var lfsPointer = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\Aversion https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n` +
+		`(?:[a-z0-9.-]+ .*\n)*?oid sha256:[0-9a-f]{64}\r?\n(?:[a-z0-9.-]+ .*\n)*?size ([0-9]+)\r?(?:\n|\z)`)
+})
 
 // mayBeLFSPointer reports whether m is worth passing to lfsSize.
 func (m *member) mayBeLFSPointer() bool {
@@ -25,7 +28,7 @@ func (m *member) mayBeLFSPointer() bool {
 
 // lfsSize returns the size that a Git LFS pointer gives, or notLFS for other content.
 func lfsSize(content []byte) int64 {
-	match := lfsPointer.FindSubmatch(content)
+	match := lfsPointer().FindSubmatch(content)
 	if match == nil {
 		return notLFS
 	}

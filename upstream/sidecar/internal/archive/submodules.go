@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 )
 
 const (
@@ -48,12 +49,14 @@ func (s *submoduleFinder) add(m *member) {
 }
 
 // pathSetting matches `path = a b` and `path = "a;b"`, up to any comment.
-var pathSetting = regexp.MustCompile(`(?im)^[ \t]*path[ \t]*=[ \t]*("(?:[^"\\\n]|\\.)*"|[^#;\r\n]*)`)
+var pathSetting = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?im)^[ \t]*path[ \t]*=[ \t]*("(?:[^"\\\n]|\\.)*"|[^#;\r\n]*)`)
+})
 
 // find returns the submodules' paths below the top folder, sorted, and whether there may be others.
 func (s *submoduleFinder) find(topFolder string) (paths []string, incomplete bool) {
 	text, exists := s.gitmodules[topFolder]
-	for _, match := range pathSetting.FindAllStringSubmatch(text, -1) {
+	for _, match := range pathSetting().FindAllStringSubmatch(text, -1) {
 		name := strings.TrimSpace(match[1])
 		if unquoted, err := strconv.Unquote(name); err == nil {
 			name = unquoted

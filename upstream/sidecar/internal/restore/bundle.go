@@ -8,7 +8,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -17,7 +16,7 @@ import (
 )
 
 // badRefName matches what git-check-ref-format(1) forbids.
-var badRefName = regexp.MustCompile(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$`)
+var badRefName = lazyRegexp(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$`)
 
 // fromBundle gives the repository all the objects and refs of a bundle.
 func (b *build) fromBundle(ctx context.Context) error {
@@ -60,7 +59,7 @@ func (b *build) fromBundle(ctx context.Context) error {
 }
 
 func isRefName(name string) bool {
-	return strings.HasPrefix(name, "refs/") && !badRefName.MatchString(name)
+	return strings.HasPrefix(name, "refs/") && !badRefName().MatchString(name)
 }
 
 // setHead puts HEAD on the branch that the bundle's HEAD stands for. A bundle

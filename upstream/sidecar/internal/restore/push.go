@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
@@ -28,21 +27,21 @@ var reservedRefs = []string{"refs/pull/*", "refs/merge-requests/*", "refs/stash"
 type Remote struct{ template string }
 
 var (
-	placeholder = regexp.MustCompile(`\{[^{}]*\}`)
+	placeholder = lazyRegexp(`\{[^{}]*\}`)
 	// fixedHost matches a URL, host:path or a path, whose path starts before any placeholder.
-	fixedHost = regexp.MustCompile(`^([^{/]*://[^{/]*/|[^{/]*:([^/]|/[^/])|[^{:]*[/\\])`)
+	fixedHost = lazyRegexp(`^([^{/]*://[^{/]*/|[^{/]*:([^/]|/[^/])|[^{:]*[/\\])`)
 )
 
 // ParseRemote accepts a path, or a URL as git does. Its errors never quote the address.
 func ParseRemote(template string) (*Remote, error) {
 	m := &Remote{template}
-	if placeholder.MatchString(m.expand("owner", "name")) {
+	if placeholder().MatchString(m.expand("owner", "name")) {
 		return nil, errors.New("may have only {owner} and {name} as placeholders")
 	}
 	if !strings.Contains(template, "{name}") {
 		return nil, errors.New("must have {name} in it, as in https://git.example.com/{owner}/{name}.git")
 	}
-	if !fixedHost.MatchString(template) {
+	if !fixedHost().MatchString(template) {
 		return nil, errors.New("may have placeholders only in its path, so that no caller chooses the host")
 	}
 	_, err := store.ParseRemote(m.expand("owner", "name"))

@@ -10,7 +10,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -68,7 +67,7 @@ func newID() string {
 	return now().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8])
 }
 
-var validID = regexp.MustCompile(`^\d{8}-\d{6}-[a-z2-7]{8}$`)
+var validID = lazyRegexp(`^\d{8}-\d{6}-[a-z2-7]{8}$`)
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 
@@ -133,7 +132,7 @@ func (d records) get(id string) (openapi.RestoreJob, error) {
 // load needs no lock, since save replaces the file in one step.
 func (d records) load(id string) (record, error) {
 	errUnknown := refusal.NotFound.New("there is no such restore job; give the ID that starting it returned, of one of the last %d", keptRecords)
-	if !validID.MatchString(id) {
+	if !validID().MatchString(id) {
 		return record{}, errUnknown
 	}
 	data, err := os.ReadFile(d.path(id, ".json"))

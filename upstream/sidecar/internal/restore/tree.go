@@ -90,7 +90,7 @@ func (b *treeBuilder) add(m archive.Member) error {
 		}
 		e.id, err = b.pack.addBlob(m.Size, m.Content)
 	}
-	if e.mode == modeSymlink && mayBe(dotGitmodules, m.Name) {
+	if e.mode == modeSymlink && mayBe(dotGitmodules(), m.Name) {
 		b.refuse(m, "is a link, which git forbids for this name")
 		return err
 	}
@@ -106,10 +106,10 @@ func (b *treeBuilder) refuse(m archive.Member, why string) {
 // .gitmodules: in any case, by its short name on Windows, or with what Windows
 // drops from a name's end. Git refuses to check them out.
 var (
-	dotGit        = regexp.MustCompile(`(?i)(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])`)
-	dotGitmodules = regexp.MustCompile(`(?i)(^|[/\\])(\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[. ]*($|[/:])`)
+	dotGit        = lazyRegexp(`(?i)(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])`)
+	dotGitmodules = lazyRegexp(`(?i)(^|[/\\])(\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[. ]*($|[/:])`)
 	// macOS ignores these characters in a name.
-	ignorable = regexp.MustCompile(`[\x{200c}-\x{200f}\x{202a}-\x{202e}\x{206a}-\x{206f}\x{feff}]`)
+	ignorable = lazyRegexp(`[\x{200c}-\x{200f}\x{202a}-\x{202e}\x{206a}-\x{206f}\x{feff}]`)
 )
 
 // mayBe reports whether path matches one of those two. Most have no dot or tilde in the right place.
@@ -118,7 +118,7 @@ func mayBe(reserved *regexp.Regexp, path string) bool {
 	if !strings.HasPrefix(path, ".") && !strings.Contains(path, "/.") && !strings.ContainsFunc(path, isSuspect) {
 		return false
 	}
-	return reserved.MatchString(ignorable.ReplaceAllString(path, ""))
+	return reserved.MatchString(ignorable().ReplaceAllString(path, ""))
 }
 
 // whyRefused returns why no git tree may hold the member, or "".
@@ -128,7 +128,7 @@ func whyRefused(m archive.Member) string {
 		return "leads out of the folder"
 	case len(m.Name) >= maxPathBytes:
 		return "has too long a name"
-	case mayBe(dotGit, m.Name):
+	case mayBe(dotGit(), m.Name):
 		return "would be part of .git"
 	case m.Mode&fs.ModeIrregular != 0:
 		return "is a device, a pipe or the like"
