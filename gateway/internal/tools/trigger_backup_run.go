@@ -2,8 +2,6 @@ package tools
 
 import (
 	"context"
-	"errors"
-	"net/http"
 	"slices"
 	"time"
 
@@ -102,11 +100,11 @@ func forceEffect(view *history.View, target tool.Repo) string {
 }
 
 // predatesForce reports whether the sidecar is known to be older than force,
-// which came in the same release as the route for the store.
+// which came in the same release as the routes for restores.
 func (s *set) predatesForce(ctx context.Context) bool {
 	ctx, cancel := sideLookup(ctx)
 	defer cancel()
-	_, err := s.Sidecar.Store(ctx, false)
+	_, err := s.Sidecar.RestorePlan(ctx, "")
 	return upstream.CodeOf(err) == errcode.Unsupported
 }
 
@@ -144,16 +142,15 @@ func (s *set) trigger(ctx context.Context, c *tool.Call, in *triggerInput, _ *hi
 	return out, nil
 }
 
-// requestRun also works with an older sidecar, which answers 400 to caller and force, and queues nothing.
+// requestRun also works with an older sidecar, which refuses caller and force. It asks
+// first, and never sends twice: a refusal may come from a proxy, after the request was queued.
 func (s *set) requestRun(ctx context.Context, request openapi.RunRequestInput) (*openapi.RunRequestReceipt, error) {
-	receipt, err := s.Sidecar.RequestRun(ctx, request)
-	if e, ok := errors.AsType[*upstream.Error](err); !ok || e.Status != http.StatusBadRequest {
-		return receipt, err
+	if s.predatesForce(ctx) {
+		if request.Force {
+			return nil, forceUnsupported()
+		}
+		request.Caller = ""
 	}
-	if request.Force {
-		return nil, forceUnsupported()
-	}
-	request.Caller = ""
 	return s.Sidecar.RequestRun(ctx, request)
 }
 

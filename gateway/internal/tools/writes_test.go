@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github-backup-mcp/gateway/internal/rig"
@@ -86,7 +87,7 @@ func olderSidecar(w http.ResponseWriter, r *http.Request, service http.Handler) 
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
 	switch {
-	case strings.HasPrefix(r.URL.Path, "/api/store"):
+	case strings.HasPrefix(r.URL.Path, "/api/store"), strings.HasPrefix(r.URL.Path, "/api/restore"):
 		http.NotFound(w, r)
 	case bytes.Contains(body, []byte(`"caller":`)), bytes.Contains(body, []byte(`"force":`)):
 		http.Error(w, `{"error":{"code":"invalid_argument","message":"the body must be one JSON object"}}`, http.StatusBadRequest)
@@ -105,11 +106,30 @@ func TestTriggerWithAnOlderSidecar(t *testing.T) {
 	r.Call(triggerTool, forced).Fails("upstream_unsupported", "nothing was queued", "upgrade")
 	r.Call(triggerTool, `{"target_repo":"o/a"}`).Want("request_id", "1", "already_queued", "false").Absent("caller")
 
+	r = rig.New(t, rig.Options{History: healthy(), Policy: allowWrites})
 	r.Sidecar.Inject(func(w http.ResponseWriter, _ *http.Request, _ http.Handler) {
 		w.Header().Set("Content-Type", "application/json")
 		w.Write([]byte(`{"already_queued":false,"request":{"id":2,"status":"pending","requested_by":"mcp","created_at":"2026-01-01T00:00:00Z"}}`))
 	})
 	r.Call(triggerTool, forced).Want("force", "false").Says("warnings", "dropped force")
+}
+
+func TestARefusedRunRequestIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Options{History: healthy(), Policy: allowWrites})
+	var sent atomic.Int32
+	r.Sidecar.Inject(func(w http.ResponseWriter, req *http.Request, sidecar http.Handler) {
+		if req.Method == http.MethodPost {
+			sent.Add(1)
+			w.WriteHeader(http.StatusBadRequest)
+			return
+		}
+		sidecar.ServeHTTP(w, req)
+	})
+	r.Call(triggerTool, `{}`).Fails("upstream_rejected")
+	if n := sent.Load(); n != 1 {
+		t.Errorf("the request was sent %d times, want once", n)
+	}
 }
 
 func TestUnsupportedWriteAsksNobody(t *testing.T) {
