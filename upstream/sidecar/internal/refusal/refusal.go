@@ -62,7 +62,7 @@ func From(err error) *Error {
 	return &Error{Internal, "the sidecar failed; its log says why", err}
 }
 
-// Recover, when deferred, turns a panic into *err. Work that net/http does not
+// Recover turns a panic into *err, if it is deferred. Work that net/http does not
 // run needs it, or one odd archive would end the process.
 func Recover(err *error) {
 	if value := recover(); value != nil {
