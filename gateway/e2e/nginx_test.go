@@ -141,7 +141,7 @@ func wantStreaming(t *testing.T, services *rig.Services, transport mcp.Transport
 	options := &mcp.ClientOptions{ProgressNotificationHandler: func(context.Context, *mcp.ProgressNotificationClientRequest) { hear() }}
 	session := rig.Must(mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, options).Connect(t.Context(), transport, nil))(t)
 	t.Cleanup(func() { session.Close() })
-	callTool(t, session, "verify_archive_integrity", `{"repo_name":"acme/docs"}`).Want("integrity_status", "VALID_UNCOMPROMISED")
+	callTool(t, session, "verify_archive_integrity", `{"repo_name":"globex/docs"}`).Want("integrity_status", "VALID_UNCOMPROMISED")
 	return session
 }
 

@@ -160,11 +160,15 @@ func TestNodeSDKWithNoData(t *testing.T) {
 	h := newHost(t, rig.NewServices(t, new(demo.History), demo.Options{}).Env()...)
 	c := h.typeScript(typeScriptTarget{URL: h.serve("--transport", "http").url + "/mcp"})
 	c.call("get_recent_activity", "").Want("activity", "[]", "pending_approvals", "[]")
-	notFound := []string{"get_backup_run_details", "get_repository_history", "verify_archive_integrity", "inspect_archive_contents", "extract_backup_file"}
+	notFound := []string{"get_backup_run_details", "get_repository_history", "verify_archive_integrity", "inspect_archive_contents", "extract_backup_file", "get_job_status"}
+	needAStore := []string{"list_archive_versions", "compare_backup_versions", "restore_repository"}
 	c.eachTool(func(name string, result rig.Doc) {
-		if slices.Contains(notFound, name) {
+		switch {
+		case slices.Contains(notFound, name):
 			result.Fails("not_found")
-		} else {
+		case slices.Contains(needAStore, name):
+			result.Fails("upstream_unsupported", "not a git repository")
+		default:
 			result.Absent("error")
 		}
 	})

@@ -46,6 +46,6 @@ func TestSlowRequestsEndAndSlowWorkDoesNot(t *testing.T) {
 		}
 		service.ServeHTTP(w, r)
 	})
-	h.client(p).Call("verify_archive_integrity", `{"repo_name":"acme/docs"}`).Want("integrity_status", "VALID_UNCOMPROMISED")
+	h.client(p).Call("verify_archive_integrity", `{"repo_name":"globex/docs"}`).Want("integrity_status", "VALID_UNCOMPROMISED")
 	stalled.Wait()
 }

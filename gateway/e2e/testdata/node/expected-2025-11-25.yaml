@@ -10,6 +10,7 @@ server:
   - server-sse-multiple-streams:server-sse-multiple-streams-session
   - server-sse-polling:server-sse-polling-session
   # These need the suite's own tools, prompts or resources.
+  - completion-complete:completion-complete
   - elicitation-sep1034-defaults:elicitation-sep1034-general
   - elicitation-sep1330-enums:elicitation-sep1330-general
   - json-schema-2020-12:json-schema-2020-12-tool-found

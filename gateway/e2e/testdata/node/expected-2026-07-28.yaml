@@ -7,6 +7,7 @@ server:
   - http-custom-header-server-validation:sep-2243-server-reject-invalid-param-chars
   - http-custom-header-server-validation:sep-2243-server-reject-param-mismatch
   # These need the suite's own tools, prompts or resources.
+  - completion-complete:completion-complete
   - input-required-result-basic-elicitation:sep-2322-elicitation-incomplete
   - input-required-result-basic-list-roots:sep-2322-list-roots-incomplete
   - input-required-result-basic-sampling:sep-2322-sampling-incomplete
