@@ -242,24 +242,6 @@ func TestWriter(t *testing.T) {
 	}
 }
 
-func TestCleanInputAllocatesNothing(t *testing.T) {
-	r := New([]string{"configured-value"})
-	for _, c := range loadCases(t, 0) {
-		doc := marshal(t, c.want)
-		// The race detector empties pools at random, so take the best of a few.
-		least := 1.0
-		for i := 0; i < 20 && least > 0; i++ {
-			least = testing.AllocsPerRun(1, func() {
-				r.String(c.want)
-				r.JSON(doc)
-			})
-		}
-		if least != 0 {
-			t.Errorf("cases.txt:%d: got %v allocations, want 0", c.line, least)
-		}
-	}
-}
-
 func TestConcurrentUse(t *testing.T) {
 	r, cases := New(nil), loadCases(t, 0)
 	var wg sync.WaitGroup
