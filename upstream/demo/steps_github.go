@@ -5,9 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github-backup-mcp/internal/lazyregexp"
 )
 
 // largeFile is what grow_past_limit adds.
@@ -16,7 +17,7 @@ const largeFile = "assets/large.bin"
 // oldDefaultBranch is where remove_default_branch keeps the commits.
 const oldDefaultBranch = "refs/heads/old"
 
-var repoName = regexp.MustCompile(`^[A-Za-z0-9-]+/[A-Za-z0-9._-]+$`)
+var repoName = lazyregexp.New(`^[A-Za-z0-9-]+/[A-Za-z0-9._-]+$`)
 
 func (w *Worker) source(repo string) (*source, error) {
 	src := w.sources[repo]
@@ -29,7 +30,7 @@ func (w *Worker) source(repo string) (*source, error) {
 // checkNewName says why GitHub would not give a repository this name.
 func (w *Worker) checkNewName(repo string) error {
 	name := path.Base(repo)
-	if !repoName.MatchString(repo) || name == "." || name == ".." || strings.HasSuffix(strings.ToLower(name), ".git") {
+	if !repoName().MatchString(repo) || name == "." || name == ".." || strings.HasSuffix(strings.ToLower(name), ".git") {
 		return fmt.Errorf("%q is not a repository's owner/name", repo)
 	}
 	for taken := range w.sources {

@@ -10,7 +10,6 @@ package mcpserver
 import (
 	"context"
 	"log/slog"
-	"regexp"
 	"sync"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github-backup-mcp/gateway/internal/pipeline"
+	"github-backup-mcp/internal/lazyregexp"
 	"github-backup-mcp/redact"
 )
 
@@ -105,9 +105,7 @@ func withPeer(ctx context.Context, p *peer) context.Context {
 
 func peerOf(message context.Context) *peer { return message.Value(peerKey{}).(*peer) }
 
-var validTraceparent = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
-})
+var validTraceparent = lazyregexp.New(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 
 // beginWork returns who sent a request, and the context for its tool calls. The
 // handler must call done when it has finished. Meta may be nil.

@@ -2,11 +2,11 @@ package archive
 
 import (
 	"path"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
+
+	"github-backup-mcp/internal/lazyregexp"
 )
 
 const (
@@ -49,9 +49,7 @@ func (s *submoduleFinder) add(m *member) {
 }
 
 // pathSetting matches `path = a b` and `path = "a;b"`, up to any comment.
-var pathSetting = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?im)^[ \t]*path[ \t]*=[ \t]*("(?:[^"\\\n]|\\.)*"|[^#;\r\n]*)`)
-})
+var pathSetting = lazyregexp.New(`(?im)^[ \t]*path[ \t]*=[ \t]*("(?:[^"\\\n]|\\.)*"|[^#;\r\n]*)`)
 
 // find returns the submodules' paths below the top folder, sorted, and whether there may be others.
 func (s *submoduleFinder) find(topFolder string) (paths []string, incomplete bool) {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github-backup-mcp/internal/lazyregexp"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/git"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
@@ -27,9 +28,9 @@ var reservedRefs = []string{"refs/pull/*", "refs/merge-requests/*", "refs/stash"
 type Remote struct{ template string }
 
 var (
-	placeholder = lazyRegexp(`\{[^{}]*\}`)
+	placeholder = lazyregexp.New(`\{[^{}]*\}`)
 	// fixedHost matches a URL, host:path or a path, whose path starts before any placeholder.
-	fixedHost = lazyRegexp(`^([^{/]*://[^{/]*/|[^{/]*:([^/]|/[^/])|[^{:]*[/\\])`)
+	fixedHost = lazyregexp.New(`^([^{/]*://[^{/]*/|[^{/]*:([^/]|/[^/])|[^{:]*[/\\])`)
 )
 
 // ParseRemote accepts a path, or a URL as git does. Its errors never quote the address.

@@ -10,10 +10,8 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"syscall"
 
 	"github-backup-mcp/openapi"
@@ -131,9 +129,4 @@ func isDiskFull(err error) bool {
 func says(err error, phrases ...string) bool {
 	text := strings.ToLower(err.Error())
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
-}
-
-// lazyRegexp compiles at first use. The gateway links this package for its demo, and should start quickly.
-func lazyRegexp(expr string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(expr) })
 }
