@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -124,9 +122,8 @@ rules:
 		report := sampleCalls["send_backup_report"][0]
 		token := callTool(t, session, "send_backup_report", report).Get("approval.token")
 		callTool(t, session, "send_backup_report", rig.With(report, "approval_token", token)).Want("executed", "false")
-		isRead := func(request string) bool { return strings.HasPrefix(request, "GET ") }
-		if got := fmt.Sprint(slices.DeleteFunc(services.Observatory.Requests(), isRead)); got != "[POST /backup-fixes]" {
-			t.Errorf("the Observatory got %s, want the confirmed write alone", got)
+		if got := fmt.Sprint(services.Observatory.Requests()); got != "[POST /backup-fixes GET /ready]" {
+			t.Errorf("the Observatory got %s, want the confirmed write, and the preview's check that it can mail", got)
 		}
 	})
 }
