@@ -15,8 +15,8 @@ import (
 )
 
 func (s *Server) addTools(hooks *server.Hooks) {
-	// mcp-go gets only the names. Encoding the schemas waits for the first
-	// tools/list, which keeps start-up short.
+	// mcp-go gets only the names, and an empty schema so that it encodes none of its
+	// own. Encoding ours waits for the first tools/list, which keeps start-up short.
 	definitions := map[*tool.Tool]func() mcp.Tool{}
 	for _, t := range s.pipeline.Tools() {
 		s.mcp.AddTool(mcp.Tool{Name: t.Name, RawInputSchema: json.RawMessage("{}")}, s.callTool)
