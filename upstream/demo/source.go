@@ -7,11 +7,11 @@ import (
 	"maps"
 	"math/rand/v2"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
-
-	"github-backup-mcp/internal/lazyregexp"
 )
 
 // FileMode is the mode of an entry in a git tree.
@@ -132,7 +132,9 @@ func randomContent(seed string, size int64) string {
 	return "\x00" + string(data)
 }
 
-var commitID = lazyregexp.New(`^[0-9a-f]{40}$`)
+var commitID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[0-9a-f]{40}$`)
+})
 
 // checkFiles says why files cannot be a commit's tree.
 func checkFiles(files []File) error {

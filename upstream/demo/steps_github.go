@@ -5,10 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github-backup-mcp/internal/lazyregexp"
+	"sync"
 )
 
 // largeFile is what grow_past_limit adds.
@@ -17,7 +17,9 @@ const largeFile = "assets/large.bin"
 // oldDefaultBranch is where remove_default_branch keeps the commits.
 const oldDefaultBranch = "refs/heads/old"
 
-var repoName = lazyregexp.New(`^[A-Za-z0-9-]+/[A-Za-z0-9._-]+$`)
+var repoName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[A-Za-z0-9-]+/[A-Za-z0-9._-]+$`)
+})
 
 func (w *Worker) source(repo string) (*source, error) {
 	src := w.sources[repo]

@@ -4,10 +4,10 @@ package cause
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
-
-	"github-backup-mcp/internal/lazyregexp"
+	"sync"
 )
 
 // Unknown is the cause, or the step, that a text does not show.
@@ -46,13 +46,15 @@ func Of(texts ...string) Diagnosis {
 
 // names matches the places where a repository, a branch or a file is named,
 // so that one called "rate limit exceeded.md" is not taken for a message.
-var names = lazyregexp.New(`(?m)(?:(?:^|: )(?:clone|archive|commit) [\w./-]+(?: failed after \d+ attempts)?)+:` +
-	`|\bpush \(\S+\)` +
-	`|(?:^|\s)'[^'\n]*'` +
-	`|\b[a-z]+://\S+` +
-	`|[\w.-]{2,}/[\w./-]+|[\w.-]+\.tar\.gz` +
-	`|\btar: [^:\n]+:(?P<verb> cannot | wrote only | file )` +
-	`|\bfile .+ is [\d.]+ [mg]b;`)
+var names = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)(?:(?:^|: )(?:clone|archive|commit) [\w./-]+(?: failed after \d+ attempts)?)+:` +
+		`|\bpush \(\S+\)` +
+		`|(?:^|\s)'[^'\n]*'` +
+		`|\b[a-z]+://\S+` +
+		`|[\w.-]{2,}/[\w./-]+|[\w.-]+\.tar\.gz` +
+		`|\btar: [^:\n]+:(?P<verb> cannot | wrote only | file )` +
+		`|\bfile .+ is [\d.]+ [mg]b;`)
+})
 
 // holds reports whether one line of text has the parts of phrase, in order.
 func holds(text, phrase string) bool {
@@ -69,7 +71,9 @@ func holds(text, phrase string) bool {
 	}
 }
 
-var stepWords = lazyregexp.New(`(?m)^(?:backup failed: )?(clone|archive|commit|push) `)
+var stepWords = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?m)^(?:backup failed: )?(clone|archive|commit|push) `)
+})
 
 // stepOf goes by the worker's own prefix, and without one by words that only one step prints.
 func stepOf(text string) string {

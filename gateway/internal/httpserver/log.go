@@ -4,9 +4,9 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"net/http"
+	"regexp"
+	"sync"
 	"time"
-
-	"github-backup-mcp/internal/lazyregexp"
 )
 
 const requestIDHeader = "X-Request-Id"
@@ -35,7 +35,9 @@ func (s Server) serveAndLog(w http.ResponseWriter, r *http.Request) {
 		slog.Int("status", logged.status), slog.String("caller", logged.caller), slog.Int64("duration_ms", time.Since(began).Milliseconds()))
 }
 
-var validRequestID = lazyregexp.New(`^[\w.-]{1,64}$`)
+var validRequestID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[\w.-]{1,64}$`)
+})
 
 // chooseRequestID returns the client's id if it is usable, and otherwise a new one.
 func (s Server) chooseRequestID(r *http.Request) string {

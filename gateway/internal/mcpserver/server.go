@@ -10,6 +10,7 @@ package mcpserver
 import (
 	"context"
 	"log/slog"
+	"regexp"
 	"sync"
 	"time"
 
@@ -17,7 +18,6 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 
 	"github-backup-mcp/gateway/internal/pipeline"
-	"github-backup-mcp/internal/lazyregexp"
 	"github-backup-mcp/redact"
 )
 
@@ -105,7 +105,9 @@ func withPeer(ctx context.Context, p *peer) context.Context {
 
 func peerOf(message context.Context) *peer { return message.Value(peerKey{}).(*peer) }
 
-var validTraceparent = lazyregexp.New(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+var validTraceparent = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+})
 
 // beginWork returns who sent a request, and the context for its tool calls. The
 // handler must call done when it has finished. Meta may be nil.

@@ -5,12 +5,12 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github-backup-mcp/internal/lazyregexp"
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream"
 	"github-backup-mcp/upstream/errcode"
@@ -127,7 +127,9 @@ func (x Renderer) Error(e *Error) (doc json.RawMessage, redactions int) {
 // shortestText is longer than any cursor or token, which must stay whole.
 const shortestText = 500
 
-var jsonString = lazyregexp.New(`"(?:[^"\\]+|\\.)*"`)
+var jsonString = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`"(?:[^"\\]+|\\.)*"`)
+})
 
 // shorten cuts the longest strings of doc until it fits, if that can be done.
 func (x Renderer) shorten(doc []byte) []byte {

@@ -5,10 +5,10 @@ import (
 	"math"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	"github-backup-mcp/gateway/internal/tool"
-	"github-backup-mcp/internal/lazyregexp"
 	"github-backup-mcp/openapi"
 )
 
@@ -128,4 +128,6 @@ func (s *contentSearch) excerpt(line string, query *regexp.Regexp) (string, bool
 	return text, true
 }
 
-var redactionMarker = lazyregexp.New(`\[REDACTED:[a-z0-9-]+\]`)
+var redactionMarker = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\[REDACTED:[a-z0-9-]+\]`)
+})

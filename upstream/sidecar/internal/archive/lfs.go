@@ -1,9 +1,9 @@
 package archive
 
 import (
+	"regexp"
 	"strconv"
-
-	"github-backup-mcp/internal/lazyregexp"
+	"sync"
 )
 
 const (
@@ -16,8 +16,10 @@ const (
 
 // lfsPointer allows extension lines, the URL from before Git LFS was released,
 // and the line ends of a checkout on Windows.
-var lfsPointer = lazyregexp.New(`\Aversion https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n` +
-	`(?:[a-z0-9.-]+ .*\n)*?oid sha256:[0-9a-f]{64}\r?\n(?:[a-z0-9.-]+ .*\n)*?size ([0-9]+)\r?(?:\n|\z)`)
+var lfsPointer = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\Aversion https://(?:git-lfs|hawser)\.github\.com/spec/v1\r?\n` +
+		`(?:[a-z0-9.-]+ .*\n)*?oid sha256:[0-9a-f]{64}\r?\n(?:[a-z0-9.-]+ .*\n)*?size ([0-9]+)\r?(?:\n|\z)`)
+})
 
 // mayBeLFSPointer reports whether m is worth passing to lfsSize.
 func (m *member) mayBeLFSPointer() bool {

@@ -2,11 +2,11 @@ package archive
 
 import (
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-
-	"github-backup-mcp/internal/lazyregexp"
+	"sync"
 )
 
 const (
@@ -49,7 +49,9 @@ func (s *submoduleFinder) add(m *member) {
 }
 
 // pathSetting matches `path = a b` and `path = "a;b"`, up to any comment.
-var pathSetting = lazyregexp.New(`(?im)^[ \t]*path[ \t]*=[ \t]*("(?:[^"\\\n]|\\.)*"|[^#;\r\n]*)`)
+var pathSetting = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?im)^[ \t]*path[ \t]*=[ \t]*("(?:[^"\\\n]|\\.)*"|[^#;\r\n]*)`)
+})
 
 // find returns the submodules' paths below the top folder, sorted, and whether there may be others.
 func (s *submoduleFinder) find(topFolder string) (paths []string, incomplete bool) {

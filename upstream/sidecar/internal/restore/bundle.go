@@ -8,16 +8,19 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
-	"github-backup-mcp/internal/lazyregexp"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/git"
 )
 
 // badRefName matches what git-check-ref-format(1) forbids.
-var badRefName = lazyregexp.New(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$`)
+var badRefName = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[/.]$`)
+})
 
 // fromBundle gives the repository all the objects and refs of a bundle.
 func (b *build) fromBundle(ctx context.Context) error {

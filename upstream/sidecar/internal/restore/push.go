@@ -8,10 +8,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
-	"github-backup-mcp/internal/lazyregexp"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/git"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
@@ -28,9 +29,13 @@ var reservedRefs = []string{"refs/pull/*", "refs/merge-requests/*", "refs/stash"
 type Remote struct{ template string }
 
 var (
-	placeholder = lazyregexp.New(`\{[^{}]*\}`)
+	placeholder = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\{[^{}]*\}`)
+	})
 	// fixedHost matches a URL, host:path or a path, whose path starts before any placeholder.
-	fixedHost = lazyregexp.New(`^([^{/]*://[^{/]*/|[^{/]*:([^/]|/[^/])|[^{:]*[/\\])`)
+	fixedHost = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^([^{/]*://[^{/]*/|[^{/]*:([^/]|/[^/])|[^{:]*[/\\])`)
+	})
 )
 
 // ParseRemote accepts a path, or a URL as git does. Its errors never quote the address.

@@ -10,11 +10,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
-	"github-backup-mcp/internal/lazyregexp"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream/sidecar/internal/host"
 	"github-backup-mcp/upstream/sidecar/internal/refusal"
@@ -68,7 +69,9 @@ func newID() string {
 	return now().Format("20060102-150405-") + strings.ToLower(rand.Text()[:8])
 }
 
-var validID = lazyregexp.New(`^\d{8}-\d{6}-[a-z2-7]{8}$`)
+var validID = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\d{8}-\d{6}-[a-z2-7]{8}$`)
+})
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Second) }
 

@@ -6,9 +6,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
-	"github-backup-mcp/internal/lazyregexp"
 	"github-backup-mcp/upstream/sidecar/internal/archive"
 )
 
@@ -107,10 +107,16 @@ func (b *treeBuilder) refuse(m archive.Member, why string) {
 // .gitmodules: in any case, by its short name on Windows, or with what Windows
 // drops from a name's end. Git refuses to check them out.
 var (
-	dotGit        = lazyregexp.New(`(?i)(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])`)
-	dotGitmodules = lazyregexp.New(`(?i)(^|[/\\])(\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[. ]*($|[/:])`)
+	dotGit = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])`)
+	})
+	dotGitmodules = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)(^|[/\\])(\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[. ]*($|[/:])`)
+	})
 	// macOS ignores these characters in a name.
-	ignorable = lazyregexp.New(`[\x{200c}-\x{200f}\x{202a}-\x{202e}\x{206a}-\x{206f}\x{feff}]`)
+	ignorable = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`[\x{200c}-\x{200f}\x{202a}-\x{202e}\x{206a}-\x{206f}\x{feff}]`)
+	})
 )
 
 // mayBe reports whether path matches one of those two. Most have no dot or tilde in the right place.
