@@ -121,6 +121,19 @@ type ArchiveSource struct {
 	Version string `json:"version,omitempty"`
 }
 
+// BlobList has an archive's files as git would store them, for comparing with a commit's tree.
+// It is absent unless it was asked for, and where the files were not counted.
+type BlobList struct {
+	// Files are the files and symbolic links.
+	Files []FileBlob `json:"files"`
+
+	// Reencoded are globs for the files to which a .gitattributes gives a working-tree-encoding.
+	Reencoded []string `json:"reencoded,omitempty"`
+
+	// TooMany says that Files is empty, since the archive has over 50,000 or their paths exceed 4 MiB.
+	TooMany bool `json:"too_many,omitempty"`
+}
+
 // Comparison is a page of the differences between two archives.
 type Comparison struct {
 	Changes []PathChange `json:"changes"`
@@ -144,6 +157,37 @@ type DiskSpace struct {
 	ArchivePath        string `json:"archive_path"`
 	AvailableDiskBytes int64  `json:"available_disk_bytes"`
 	TotalDiskBytes     int64  `json:"total_disk_bytes"`
+}
+
+// FileBlob is a file or symbolic link of an archive, and the git blobs that it can be a checkout of.
+type FileBlob struct {
+	// ID is the SHA-1 blob ID of its bytes. It is empty for a hard link without a target.
+	ID string `json:"id"`
+
+	// Ident is the blob ID in its first expanded ident.
+	Ident string `json:"ident,omitempty"`
+
+	// LFSPointer is the blob ID of the Git LFS pointer to it, if any .gitattributes has filter=lfs.
+	LFSPointer string `json:"lfs_pointer,omitempty"`
+
+	// MaxSize goes with MinSize.
+	MaxSize int64 `json:"max_size,omitempty"`
+
+	// MinSize is set if all its lines end in CRLF. A blob of MinSize to MaxSize bytes may have been checked out as this
+	// file, though it has none of these IDs: its line ends were mixed, or the file is too large to convert back.
+	MinSize int64 `json:"min_size,omitempty"`
+
+	// Mode is 100644, 100755 or 120000.
+	Mode string `json:"mode"`
+
+	// Path starts at the repository's root.
+	Path string `json:"path"`
+
+	// PathEscaped is as in ArchiveEntry.
+	PathEscaped bool `json:"path_escaped,omitempty"`
+
+	// Unconverted are the blob IDs that it has with CRLF turned into LF, with `$Id$` for each expanded ident, or with both.
+	Unconverted []string `json:"unconverted,omitempty"`
 }
 
 // PathChange is one path that differs.
@@ -445,6 +489,10 @@ type Verification struct {
 
 	// Blob is the git blob ID of the bytes that were read. An older sidecar sends neither it nor the counts.
 	Blob string `json:"blob,omitempty"`
+
+	// Blobs has an archive's files as git would store them, for comparing with a commit's tree.
+	// It is absent unless it was asked for, and where the files were not counted.
+	Blobs *BlobList `json:"blobs,omitempty"`
 
 	// Committed says that Blob is this file's blob at the store's HEAD, or at the commit that was asked for.
 	Committed bool `json:"committed,omitempty"`

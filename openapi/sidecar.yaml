@@ -66,6 +66,7 @@ paths:
         - $ref: "#/components/parameters/ArchiveVersion"
         - $ref: "#/components/parameters/StoreCommit"
         - $ref: "#/components/parameters/BundleRef"
+        - {name: blobs, in: query, description: Also gives each file's git blob ID., schema: {type: boolean, default: false}}
       responses:
         "200":
           description: Every check that was made has passed.
@@ -358,6 +359,47 @@ components:
         submodules: {type: array, description: are the paths of the first 200 submodules., items: {type: string}, x-go-type-skip-optional-pointer: true}
         total_lfs_pointers: {type: integer, description: counts the LFS pointers in the whole archive., x-go-type-skip-optional-pointer: true}
         total_submodules: {type: integer, description: counts the submodules in the whole archive., x-go-type-skip-optional-pointer: true}
+        blobs: {$ref: "#/components/schemas/BlobList"}
+
+    BlobList:
+      description: |-
+        has an archive's files as git would store them, for comparing with a commit's tree.
+        It is absent unless it was asked for, and where the files were not counted.
+      type: object
+      required: [files]
+      properties:
+        files: {type: array, description: are the files and symbolic links., items: {$ref: "#/components/schemas/FileBlob"}}
+        too_many: {type: boolean, description: "says that Files is empty, since the archive has over 50,000 or their paths exceed 4 MiB.", x-go-type-skip-optional-pointer: true}
+        reencoded:
+          type: array
+          description: are globs for the files to which a .gitattributes gives a working-tree-encoding.
+          items: {type: string}
+          x-go-type-skip-optional-pointer: true
+
+    FileBlob:
+      description: is a file or symbolic link of an archive, and the git blobs that it can be a checkout of.
+      type: object
+      required: [path, mode, id]
+      properties:
+        path: {type: string, description: starts at the repository's root.}
+        path_escaped: {type: boolean, description: is as in ArchiveEntry., x-go-type-skip-optional-pointer: true}
+        mode: {type: string, description: "is 100644, 100755 or 120000."}
+        id: {type: string, description: is the SHA-1 blob ID of its bytes. It is empty for a hard link without a target.}
+        unconverted:
+          type: array
+          description: are the blob IDs that it has with CRLF turned into LF, with `$Id$` for each expanded ident, or with both.
+          items: {type: string}
+          x-go-type-skip-optional-pointer: true
+        lfs_pointer: {type: string, description: "is the blob ID of the Git LFS pointer to it, if any .gitattributes has filter=lfs.", x-go-type-skip-optional-pointer: true}
+        ident: {type: string, description: is the blob ID in its first expanded ident., x-go-type-skip-optional-pointer: true}
+        min_size:
+          type: integer
+          format: int64
+          description: |-
+            is set if all its lines end in CRLF. A blob of MinSize to MaxSize bytes may have been checked out as this
+            file, though it has none of these IDs: its line ends were mixed, or the file is too large to convert back.
+          x-go-type-skip-optional-pointer: true
+        max_size: {type: integer, format: int64, description: goes with MinSize., x-go-type-skip-optional-pointer: true}
 
     ArchiveRef:
       description: is a branch, tag or other ref in a bundle.

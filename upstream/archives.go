@@ -50,6 +50,16 @@ func (c *Sidecar) Verify(ctx context.Context, a openapi.Archive) (*openapi.Verif
 	return readSidecar(ctx, c, transport.Query[openapi.Verification]{Request: c.archiveRequest(a, "verify", url.Values{}), NotBefore: time.Now()})
 }
 
+// VerifyBlobs is Verify that also asks for each file's git blob ID. An older sidecar leaves those out.
+func (c *Sidecar) VerifyBlobs(ctx context.Context, a openapi.Archive) (*openapi.Verification, error) {
+	v := new(openapi.Verification)
+	CallOf(ctx).RecordRead(time.Now(), nil)
+	if _, err := c.client.Do(ctx, c.archiveRequest(a, "verify", url.Values{"blobs": {"true"}}), v); err != nil {
+		return nil, c.explain(err)
+	}
+	return v, nil
+}
+
 // Files lists part of the archive, if the file is still that version.
 func (c *Sidecar) Files(ctx context.Context, a openapi.Archive, prefix string, offset, limit int) (*openapi.ArchiveFiles, error) {
 	params := url.Values{"version": {a.Version}, "offset": {strconv.Itoa(offset)}, "limit": {strconv.Itoa(limit)}}

@@ -1,5 +1,5 @@
 // Package upstream has typed clients for the Backend, the Observatory and the
-// sidecar. Start with [New].
+// sidecar, and sets up package github's. Start with [New].
 //
 // Each service has its own cache and circuit breaker. Reads are retried, and
 // may be answered from the cache; a [Call] in the context learns how old the
@@ -20,6 +20,7 @@ import (
 	"time"
 	"unicode"
 
+	"github-backup-mcp/upstream/github"
 	"github-backup-mcp/upstream/internal/assertion"
 	"github-backup-mcp/upstream/internal/transport"
 )
@@ -47,6 +48,8 @@ type Config struct {
 	ObservatoryPassword string // used to log in, unless JWTSecret is set
 	JWTSecret           string
 
+	GitHub github.Config // without Owners, GitHub is never asked
+
 	RootCAs *x509.CertPool // nil trusts the system's
 
 	CacheTTL time.Duration // 0 turns all caching off
@@ -67,6 +70,7 @@ type Clients struct {
 	Backend     *Backend
 	Observatory *Observatory
 	Sidecar     *Sidecar
+	GitHub      *github.Client // nil unless it is set up
 
 	all []*transport.Client
 }
@@ -119,6 +123,9 @@ func newClients(cfg Config, dial transport.DialFunc) (*Clients, error) {
 		observatory.Invalidates = invalidates
 		c.Observatory = newObservatory(c.add(observatory), cfg)
 	}
+	if len(cfg.GitHub.Owners) > 0 {
+		c.GitHub = github.New(cfg.GitHub, github.Options{CacheTTL: cfg.CacheTTL, RootCAs: cfg.RootCAs, Log: cfg.Log})
+	}
 	return c, nil
 }
 
@@ -153,6 +160,9 @@ func (c *Clients) Stats() []Stats {
 	stats := make([]Stats, len(c.all))
 	for i, client := range c.all {
 		stats[i] = client.Stats()
+	}
+	if c.GitHub != nil {
+		stats = append(stats, c.GitHub.Stats())
 	}
 	return stats
 }

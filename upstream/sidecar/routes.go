@@ -113,7 +113,7 @@ func (s *Server) lookUp(r *http.Request, _ []byte) (openapi.ArchiveMatch, error)
 }
 
 func (s *Server) verify(r *http.Request, _ []byte) (openapi.Verification, error) {
-	return s.archives.Verify(r.Context(), target(r), s.remote)
+	return s.archives.Verify(r.Context(), target(r), s.remote, r.URL.Query().Get("blobs") == "true")
 }
 
 func (s *Server) listFiles(r *http.Request, _ []byte) (none openapi.ArchiveFiles, _ error) {

@@ -129,7 +129,7 @@ func structDecoder(t reflect.Type) decodeFunc {
 		if !f.IsExported() || name == "-" {
 			continue
 		}
-		optional := strings.Contains(options, "omitempty")
+		optional := strings.Contains(options, "omitempty") || strings.Contains(options, "omitzero")
 		fields = append(fields, field{cmp.Or(name, f.Name), f.Index[0], !optional, newDecoder(f.Type, optional)})
 	}
 

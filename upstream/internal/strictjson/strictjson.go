@@ -22,8 +22,8 @@ var lenient = json.JoinOptions(jsontext.AllowInvalidUTF8(true), jsontext.AllowDu
 var errNotJSON = errors.New("it is not the expected JSON")
 
 // Unmarshal is like json.Unmarshal, except that a struct field without
-// omitempty must be present, and may be null only if its type can hold a null,
-// as a pointer can. Its errors name the field, and never quote a value.
+// omitempty or omitzero must be present, and may be null only if its type can hold
+// a null, as a pointer can. Its errors name the field, and never quote a value.
 // It does not support recursive types or embedded structs.
 func Unmarshal(data []byte, into any) error {
 	dec := decoders.Get().(*jsontext.Decoder)

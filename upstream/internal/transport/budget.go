@@ -159,7 +159,7 @@ func (b *Budget) release(resp *Response) {
 	now := time.Now()
 	b.inFlight--
 	if resp != nil && resp.Status == http.StatusTooManyRequests {
-		b.blockedUntil = now.Add(min(retryAfter(resp.Header), time.Minute))
+		b.blockedUntil = now.Add(min(RetryAfter(resp.Header), time.Minute))
 	}
 	if !hasQuota {
 		b.reported.used++ // the service may have counted it all the same

@@ -81,6 +81,9 @@ type Request struct {
 	// Item is set if the request is for one record, which may be broken while
 	// the rest of the service works.
 	Item *Item
+	// RawStatus makes any answer below 500 a success, for a caller that tells
+	// redirects and refusals apart itself. Only the body of a 2xx is decoded.
+	RawStatus bool
 
 	into      any       // receives the decoded body, unless nil
 	write     bool      // must not arrive twice

@@ -11,7 +11,7 @@ import (
 func withDecoding(cfg *Config, next handler) handler {
 	return func(ctx context.Context, r Request) (*Response, *Error) {
 		resp, e := next(ctx, r)
-		if e != nil || r.into == nil {
+		if e != nil || r.into == nil || resp.Status/100 != 2 {
 			return resp, e
 		}
 		if err := strictjson.Unmarshal(resp.Body, r.into); err != nil {

@@ -116,7 +116,7 @@ func (cfg *Config) statusError(resp *Response) *Error {
 		text = fmt.Sprintf("%d bytes of text, left out", len(text))
 	}
 
-	e := &Error{Code: errcode.Rejected, Status: resp.Status, RetryAfter: retryAfter(resp.Header)}
+	e := &Error{Code: errcode.Rejected, Status: resp.Status, RetryAfter: RetryAfter(resp.Header)}
 	answered := fmt.Sprintf("%s answered %d", cfg.Name, e.Status)
 	switch {
 	case e.Status >= 500:
@@ -137,8 +137,8 @@ func (cfg *Config) statusError(resp *Response) *Error {
 	return e
 }
 
-// retryAfter reads both forms of RFC 9110, section 10.2.3.
-func retryAfter(h http.Header) time.Duration {
+// RetryAfter reads both forms of that header in RFC 9110, section 10.2.3.
+func RetryAfter(h http.Header) time.Duration {
 	value := h.Get("Retry-After")
 	if seconds, err := strconv.ParseUint(value, 10, 32); err == nil {
 		return time.Duration(seconds) * time.Second

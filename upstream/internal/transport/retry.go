@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	maxRetries   = 3
+	// MaxRetries is how many more attempts a request may take after its first.
+	MaxRetries   = 3
 	firstBackoff = 100 * time.Millisecond // doubles with each retry
 )
 
@@ -20,7 +21,7 @@ const (
 func withRetry(cfg *Config, count *atomic.Uint64, next handler) handler {
 	return func(ctx context.Context, r Request) (*Response, *Error) {
 		resp, e := next(ctx, r)
-		for retry := 0; e != nil && retry < maxRetries && retryable(r, e); retry++ {
+		for retry := 0; e != nil && retry < MaxRetries && retryable(r, e); retry++ {
 			backoff := firstBackoff << retry
 			wait := e.RetryAfter + backoff/2 + rand.N(backoff)
 			if !r.canWait(wait) {

@@ -97,7 +97,7 @@ func (s *sender) roundTrip(ctx context.Context, transport *http.Transport, r Req
 		return resp, s.cfg.malformedError(err)
 	case err != nil:
 		return resp, s.cfg.networkError(ctx, err)
-	case resp.Status/100 != 2:
+	case resp.Status >= 500, resp.Status/100 != 2 && !r.RawStatus:
 		return resp, s.cfg.statusError(resp)
 	}
 	return resp, nil

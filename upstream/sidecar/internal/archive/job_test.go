@@ -33,7 +33,7 @@ func TestCallersOfOneArchiveDoNotBlockOthers(t *testing.T) {
 					})
 				}
 				synctest.Wait()
-				_, err := r.Verify(t.Context(), Target{Name: "other.tar.gz"}, nil)
+				_, err := r.Verify(t.Context(), Target{Name: "other.tar.gz"}, nil, false)
 				close(resume)
 				st.Check(t, group.Wait())
 				st.Check(t, err)

@@ -62,10 +62,10 @@ func TestLimitsOfATar(t *testing.T) {
 		"unpacks to more":     func() { s.limits.unpackedBytes-- },
 	} {
 		s.limits = exact
-		_, err := s.Verify(t.Context(), tarball, nil)
+		_, err := s.Verify(t.Context(), tarball, nil, false)
 		st.Check(t, err)
 		lower()
-		_, err = s.Verify(t.Context(), tarball, nil)
+		_, err = s.Verify(t.Context(), tarball, nil, false)
 		wantRefusal(t, err, refusal.TooLarge, phrase)
 		_, err = s.Files(t.Context(), tarball, "", 0, 1)
 		wantRefusal(t, err, refusal.TooLarge, phrase)
@@ -78,7 +78,7 @@ func TestLimitsOfAnIndex(t *testing.T) {
 	for _, target := range []Target{tarball, bundle} {
 		_, err := s.Files(t.Context(), target, "", 0, 1)
 		wantRefusal(t, err, refusal.TooLarge, "too many entries to list")
-		_, err = s.Verify(t.Context(), target, nil)
+		_, err = s.Verify(t.Context(), target, nil, false)
 		st.Check(t, err)
 	}
 	s.limits.indexBytes, s.limits.entries = 1<<20, 2
@@ -107,14 +107,14 @@ func TestIndexCacheKeepsThoseUsedLast(t *testing.T) {
 func TestBundleOverTheLimitIsCheckedInPart(t *testing.T) {
 	s := newReader(t, st.Bundle)
 	s.limits.bundleBytes = 100
-	v, err := s.Verify(t.Context(), bundle, nil)
+	v, err := s.Verify(t.Context(), bundle, nil, false)
 	st.Check(t, err)
 	if v.PackVerified || len(v.NotChecked) != 1 || !strings.Contains(v.NotChecked[0], "not unpacked") || len(v.Refs) != 2 || len(s.scratch.repos) != 0 {
 		t.Errorf("got %+v, want the refs and what was not checked", v)
 	}
 	st.Check(t, os.Truncate(s.path(bundle), v.Archive.SizeBytes-1))
 	st.Settle(t, string(s.Folder))
-	_, err = s.Verify(t.Context(), bundle, nil)
+	_, err = s.Verify(t.Context(), bundle, nil, false)
 	wantRefusal(t, err, refusal.Damaged, "cut short")
 }
 
@@ -161,7 +161,7 @@ func TestFreshDamageIsWatchedBeforeItIsNamed(t *testing.T) {
 			if c.grows {
 				time.AfterFunc(settleTime/2, func() { st.Check(t, os.Truncate(s.path(tarball), 60)) })
 			}
-			_, err := s.Verify(t.Context(), tarball, nil)
+			_, err := s.Verify(t.Context(), tarball, nil, false)
 			wantRefusal(t, err, c.want, tarball.Name)
 		})
 	}

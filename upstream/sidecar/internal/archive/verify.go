@@ -14,15 +14,15 @@ import (
 )
 
 // Verify reads the whole archive, whatever earlier calls found, and compares it
-// with the store. The remote may be nil.
-func (r *Reader) Verify(ctx context.Context, t Target, remote *store.Remote) (openapi.Verification, error) {
+// with the store. The remote may be nil. With listBlobs, it also lists the files' blob IDs.
+func (r *Reader) Verify(ctx context.Context, t Target, remote *store.Remote, listBlobs bool) (openapi.Verification, error) {
 	// A store that cannot be read is reported below. The archive is checked all the same.
 	h, err := r.store.History(r.running)
 	if err != nil {
 		h = &store.History{}
 	}
 	v := openapi.Verification{Refs: []openapi.ArchiveRef{}, NotChecked: []string{}}
-	err = r.job(ctx, t, func(ctx context.Context, f *file) error { return r.verify(ctx, f, h, &v) }, func() {})
+	err = r.job(ctx, t, func(ctx context.Context, f *file) error { return r.verify(ctx, f, h, listBlobs, &v) }, func() {})
 	if err != nil {
 		return v, err
 	}
@@ -47,26 +47,31 @@ func (r *Reader) Verify(ctx context.Context, t Target, remote *store.Remote) (op
 }
 
 // verify checks f and computes both of its hashes in one pass.
-func (r *Reader) verify(ctx context.Context, f *file, h *store.History, v *openapi.Verification) error {
+func (r *Reader) verify(ctx context.Context, f *file, h *store.History, listBlobs bool, v *openapi.Verification) error {
 	v.Archive = f.Archive
-	checksum, blobID := sha256.New(), h.NewBlobHash(f.SizeBytes)
+	var blobs blobLister
+	visit := func(*member) error { return nil }
+	if listBlobs {
+		visit = blobs.add
+	}
+	checksum, fileID := sha256.New(), h.NewBlobHash(f.SizeBytes)
 	var contents *summary
 	var header *bundleHeader
 	err := f.stream(ctx, func(data io.Reader) (err error) {
-		data = io.TeeReader(data, io.MultiWriter(checksum, blobID))
+		data = io.TeeReader(data, io.MultiWriter(checksum, fileID))
 		if f.Format == store.FormatBundle {
 			header, err = checkBundle(f, bufio.NewReaderSize(data, bufferBytes))
 		} else {
-			contents, err = r.walkTar(ctx, f, data, func(*member) error { return nil })
+			contents, err = r.walkTar(ctx, f, data, visit)
 		}
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	v.SHA256, v.Blob = hex.EncodeToString(checksum.Sum(nil)), hex.EncodeToString(blobID.Sum(nil))
+	v.SHA256, v.Blob = hex.EncodeToString(checksum.Sum(nil)), hex.EncodeToString(fileID.Sum(nil))
 	if header != nil {
-		contents, err = r.verifyObjects(ctx, f, header, v)
+		contents, err = r.verifyObjects(ctx, f, header, visit, v)
 		if err != nil {
 			return err
 		}
@@ -79,6 +84,9 @@ func (r *Reader) verify(ctx context.Context, f *file, h *store.History, v *opena
 		v.LFSPointers, v.TotalLFSPointers = slices.Sorted(slices.Values(contents.lfsPointers.first)), contents.lfsPointers.total
 		v.Submodules, v.TotalSubmodules = contents.submodules.first, contents.submodules.total
 		v.NotChecked = append(v.NotChecked, contents.warnings()...)
+		if listBlobs {
+			v.Blobs = blobs.list(contents.topFolder)
+		}
 	}
 	if f.Commit != "" {
 		if v.Blob != f.Version {
@@ -93,7 +101,7 @@ func (r *Reader) verify(ctx context.Context, f *file, h *store.History, v *opena
 
 // verifyObjects unpacks a bundle anew. The summary is nil if its files cannot be
 // listed, and then v says why.
-func (r *Reader) verifyObjects(ctx context.Context, f *file, h *bundleHeader, v *openapi.Verification) (*summary, error) {
+func (r *Reader) verifyObjects(ctx context.Context, f *file, h *bundleHeader, visit func(*member) error, v *openapi.Verification) (*summary, error) {
 	v.Refs, v.TotalRefs, v.HeadCommit = h.firstRefs, h.totalRefs, h.head.ObjectID
 	if why := r.whyNotUnpack(f, h); why != nil {
 		v.NotChecked = append(v.NotChecked, refusal.From(why).Message+
@@ -111,7 +119,7 @@ func (r *Reader) verifyObjects(ctx context.Context, f *file, h *bundleHeader, v 
 		return nil, err
 	}
 	v.PackVerified = true
-	contents, err := r.walkBundle(ctx, f, func(*member) error { return nil })
+	contents, err := r.walkBundle(ctx, f, visit)
 	if why := refusal.From(err); why.Code == refusal.NotFound || why.Code == refusal.TooLarge {
 		v.NotChecked = append(v.NotChecked, "Its files were not counted: "+why.Message+".")
 		return nil, nil
