@@ -17,6 +17,7 @@ import (
 	"github-backup-mcp/gateway"
 	"github-backup-mcp/policy"
 	"github-backup-mcp/upstream/demo"
+	"github-backup-mcp/upstream/github"
 	"github-backup-mcp/upstream/sidecar"
 )
 
@@ -39,6 +40,7 @@ func (a *app) startStandIns() error {
 	up := &a.upstream
 	up.InternalSecret, up.SigningKey = rand.Text(), ""
 	up.ObservatoryUsername, up.ObservatoryPassword, up.JWTSecret = "demo", "", rand.Text()
+	up.GitHub = github.Config{Token: rand.Text(), Owners: []string{"acme", "globex"}}
 	// On the hour, so that a cursor or version from one `call --demo` fits the next one's sample.
 	worker, system, err := demo.NewSampleWorker(dir, time.Now().Truncate(time.Hour),
 		demo.Options{InternalSecret: up.InternalSecret, Username: up.ObservatoryUsername, JWTSecret: up.JWTSecret})
@@ -64,6 +66,7 @@ func (a *app) startStandIns() error {
 	return errors.Join(
 		a.standIn(&up.BackendURL, system.Backend()),
 		a.standIn(&up.ObservatoryURL, system.Observatory()),
+		a.standIn(&up.GitHub.APIURL, worker.GitHub(demo.GitHubOptions{Token: up.GitHub.Token})),
 		a.standIn(&up.SidecarURL, archives))
 }
 

@@ -91,6 +91,7 @@ func runDoctor(ctx context.Context, env *setting.Env, demo, asJSON bool) error {
 	problems[needsSearch], problems[needsFixes], problems[needsMail] = d.checkObservatory(ctx)
 	problems[needsArchives], problems[needsRunQueue] = d.checkSidecar(ctx, problems[needsBackend])
 	problems[needsRestores] = d.checkRestores(ctx, problems[needsArchives])
+	d.checkGitHub(ctx)
 	if a.gateway.ReadOnly {
 		problems[needsWrites] = errors.New("MCP_READ_ONLY is on")
 	}

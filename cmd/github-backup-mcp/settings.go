@@ -108,6 +108,7 @@ func readUpstream(env *setting.Env) upstream.Config {
 		ObservatoryUsername: env.String("OBSERVATORY_USERNAME", ""),
 		ObservatoryPassword: env.Secret("OBSERVATORY_PASSWORD"),
 		JWTSecret:           env.Secret("JWT_SECRET"),
+		GitHub:              readGitHub(env),
 		CacheTTL:            env.Duration("MCP_CACHE_TTL", 5*time.Second, 0),
 		MaxStale:            env.Duration("MCP_MAX_STALE", 10*time.Minute, 0),
 		RateLimit:           env.Int("BACKEND_RATE_LIMIT", 90, 0, 1e9),

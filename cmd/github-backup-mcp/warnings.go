@@ -29,6 +29,10 @@ func (s *settings) warnings(env *setting.Env) (warnings []string) {
 		"OBSERVATORY_URL is plain HTTP to another host, so its credentials can be read in transit. Use https, with UPSTREAM_CA_FILE for a private CA")
 	warn(isInsecureURL(up.SidecarURL),
 		"SIDECAR_URL is plain HTTP to another host, so archived files and their secrets can be read in transit. Use https, with UPSTREAM_CA_FILE for a private CA")
+	warn(isInsecureURL(up.GitHub.APIURL),
+		"GITHUB_API_URL is plain HTTP to another host, so GITHUB_TOKEN can be read in transit. Use https, with UPSTREAM_CA_FILE for a private CA")
+	warn(len(up.GitHub.Owners) == 0 && env.String("GITHUB_EXCLUDE", "") != "",
+		"GITHUB_EXCLUDE does nothing, since GitHub is never asked. Set GITHUB_OWNERS too")
 	warn(isInsecureURL(s.gateway.WebhookURL),
 		"MCP_APPROVAL_WEBHOOK_URL is plain HTTP to another host, so it can be read in transit. Use https")
 	warn(network && !isLoopback(host) && !strings.HasPrefix(s.gateway.PublicURL, "https:"),

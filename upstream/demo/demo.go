@@ -1,10 +1,10 @@
-// Package demo holds stand-ins for the Backend, the Observatory and the worker,
-// for the demo command and for tests. They mislead in the same ways as the real
-// ones; the documents in package openapi say how.
+// Package demo holds stand-ins for the Backend, the Observatory, the worker and
+// GitHub, for the demo command and for tests. They mislead in the same ways as the
+// real ones; the documents in package openapi say how.
 //
 // Start with [NewSampleWorker], which gives the demo's data, and serve
-// [System.Backend] and [System.Observatory]. To play a story of your own on a
-// real git store, use [NewWorker]. Where rows alone will do, get a [History]
+// [System.Backend], [System.Observatory] and [Worker.GitHub]. To play a story of
+// your own on a real git store, use [NewWorker]. Where rows alone will do, get a [History]
 // from [Sample], [Generate] or [Load], and pass it to [New].
 package demo
 

@@ -88,7 +88,7 @@ func (w *Worker) listedRepos() []string {
 
 // readHead returns the head of a repository's default branch, or "" if the worker finds none.
 func (r *run) readHead(repo string) string {
-	if r.sources[repo].locked {
+	if src := r.sources[repo]; src.locked || src.blocked {
 		return ""
 	}
 	return r.sources[repo].head.id()
@@ -184,7 +184,7 @@ func (r *run) attempt(repo string) error {
 	switch {
 	case err != nil:
 		return err
-	case src.locked || src.cloneFails:
+	case src.locked || src.blocked || src.cloneFails:
 		a.Error = fmt.Sprintf("Clone %s: exit status 128%s", name, src.failureGitOutput)
 	case src.archivingFails:
 		a.Error = fmt.Sprintf("Archive %s: exit status 2", name)

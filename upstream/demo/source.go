@@ -79,6 +79,12 @@ type source struct {
 	head      *Commit            // of the default branch; nil if there is none
 	otherRefs map[string]*Commit // branches and tags, by full name
 
+	id                  int // in the order of creation
+	createdAt, pushedAt time.Time
+	pushes              []push // to the default branch, oldest first
+	private             bool
+	blocked             bool // by GitHub, for everyone
+
 	hidden           bool // left out of the worker's listing
 	locked           bool // listed, but neither its head nor its files can be read
 	cloneFails       bool // though its head can be read
@@ -87,12 +93,33 @@ type source struct {
 	failureGitOutput string // added to a failure's text; the real worker adds none
 }
 
+// A push is a change to a default branch. A nil commit is no branch.
+type push struct {
+	at            time.Time
+	before, after *Commit
+}
+
+func (s *source) setHead(head *Commit, at time.Time) {
+	s.pushes = append(s.pushes, push{at, s.head, head})
+	s.head, s.pushedAt = head, at
+}
+
+func (s *source) setRef(name string, c *Commit, at time.Time) { s.otherRefs[name], s.pushedAt = c, at }
+
+// refs returns all branches and tags, by full name.
+func (s *source) refs() map[string]*Commit {
+	refs := maps.Clone(s.otherRefs)
+	if s.head != nil {
+		refs[defaultBranch] = s.head
+	}
+	return refs
+}
+
 // bundle returns all of the repository's refs in the format of gitformat-bundle(5).
 func (s *source) bundle() []byte {
-	refs := map[string]*Commit{}
-	maps.Copy(refs, s.otherRefs)
+	refs := s.refs()
 	if s.head != nil {
-		refs["HEAD"], refs["refs/heads/main"] = s.head, s.head
+		refs["HEAD"] = s.head
 	}
 	var objects objectSet
 	header := []byte("# v2 git bundle\n")

@@ -42,11 +42,13 @@ func impossible(format string, args ...any) error {
 //	add_submodule REPO...
 //	grow_past_limit REPO...          adds a file larger than WorkerOptions.SizeLimit
 //	shrink REPO...                   removes that file
+//	make_private REPO...
 //
 // Faults, and what undoes them:
 //
 //	hide, show REPO...                       not in the worker's listing
 //	lock, unlock REPO...                     listed, but unreadable
+//	block, unblock REPO...                   by GitHub, for the worker and the API alike
 //	break_clone, fix_clone REPO...           the head can be read, but cloning fails
 //	break_archive, fix_archive REPO...       tar fails
 //	store_refuses_pushes, store_accepts_pushes
@@ -93,7 +95,10 @@ var steps = map[string]stepFunc{
 	"add_submodule":          forEachSource((*Worker).addSubmodule),
 	"grow_past_limit":        forEachSource((*Worker).growPastLimit),
 	"shrink":                 forEachSource((*Worker).shrink),
+	"make_private":           setFlag(true, func(s *source) *bool { return &s.private }),
 
+	"block":         setFlag(true, func(s *source) *bool { return &s.blocked }),
+	"unblock":       setFlag(false, func(s *source) *bool { return &s.blocked }),
 	"hide":          setFlag(true, func(s *source) *bool { return &s.hidden }),
 	"show":          setFlag(false, func(s *source) *bool { return &s.hidden }),
 	"lock":          setFlag(true, func(s *source) *bool { return &s.locked }),

@@ -14,8 +14,11 @@ import (
 // largeFile is what grow_past_limit adds.
 const largeFile = "assets/large.bin"
 
-// oldDefaultBranch is where remove_default_branch keeps the commits.
-const oldDefaultBranch = "refs/heads/old"
+const (
+	defaultBranch = "refs/heads/main"
+	// oldDefaultBranch is where remove_default_branch keeps the commits.
+	oldDefaultBranch = "refs/heads/old"
+)
 
 var repoName = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^[A-Za-z0-9-]+/[A-Za-z0-9._-]+$`)
@@ -43,11 +46,19 @@ func (w *Worker) checkNewName(repo string) error {
 	return nil
 }
 
+// claimName ends any redirect from a name that is now in use.
+func (w *Worker) claimName(repo string) {
+	delete(w.formerNames, strings.ToLower(repo))
+	w.owners[strings.ToLower(path.Dir(repo))] = true
+}
+
 func (w *Worker) createEmpty(repo string) error {
 	if err := w.checkNewName(repo); err != nil {
 		return err
 	}
-	w.sources[repo] = &source{otherRefs: map[string]*Commit{}}
+	w.sourceCount++
+	w.sources[repo] = &source{otherRefs: map[string]*Commit{}, id: w.sourceCount, createdAt: w.now, pushedAt: w.now}
+	w.claimName(repo)
 	return nil
 }
 
@@ -82,7 +93,8 @@ func (w *Worker) rename(args []string) error {
 		w.sources[from] = src
 		return err
 	}
-	w.sources[to] = src
+	w.sources[to], w.formerNames[strings.ToLower(from)] = src, src
+	w.claimName(to)
 	return nil
 }
 
@@ -96,7 +108,7 @@ func (w *Worker) commitFiles(src *source, files []File) error {
 	if err := checkFiles(files); err != nil {
 		return impossible("%v", err)
 	}
-	src.head = w.nextCommit(src.head, files)
+	src.setHead(w.nextCommit(src.head, files), w.now)
 	return nil
 }
 
@@ -115,7 +127,7 @@ func (w *Worker) commitOnBranch(src *source) error {
 	if parent == nil {
 		parent = src.head
 	}
-	src.otherRefs[branch] = w.nextCommit(parent, w.withChange(parent.files()))
+	src.setRef(branch, w.nextCommit(parent, w.withChange(parent.files())), w.now)
 	return nil
 }
 
@@ -123,7 +135,7 @@ func (w *Worker) tag(src *source) error {
 	if src.head == nil {
 		return impossible("there is no commit to tag")
 	}
-	src.otherRefs[fmt.Sprintf("refs/tags/v%d", len(src.otherRefs)+1)] = src.head
+	src.setRef(fmt.Sprintf("refs/tags/v%d", len(src.otherRefs)+1), src.head, w.now)
 	return nil
 }
 
@@ -145,7 +157,7 @@ func (w *Worker) forcePush(args []string) error {
 		}
 		files = withoutFile(files, lost)
 	}
-	src.head = w.nextCommit(src.head.Parent, w.withChange(files))
+	src.setHead(w.nextCommit(src.head.Parent, w.withChange(files)), w.now)
 	return nil
 }
 
@@ -153,7 +165,7 @@ func (w *Worker) undoCommit(src *source) error {
 	if src.head == nil || src.head.Parent == nil {
 		return impossible("there is no earlier commit")
 	}
-	src.head = src.head.Parent
+	src.setHead(src.head.Parent, w.now)
 	return nil
 }
 
@@ -165,7 +177,8 @@ func (w *Worker) removeDefaultBranch(src *source) error {
 	if src.head == nil {
 		return impossible("there is no default branch")
 	}
-	src.otherRefs[oldDefaultBranch], src.head = src.head, nil
+	src.setRef(oldDefaultBranch, src.head, w.now)
+	src.setHead(nil, w.now)
 	return nil
 }
 
@@ -173,7 +186,7 @@ func (w *Worker) restoreDefaultBranch(src *source) error {
 	if src.head != nil || src.otherRefs[oldDefaultBranch] == nil {
 		return impossible("its default branch was not removed")
 	}
-	src.head = src.otherRefs[oldDefaultBranch]
+	src.setHead(src.otherRefs[oldDefaultBranch], w.now)
 	delete(src.otherRefs, oldDefaultBranch)
 	return nil
 }

@@ -17,6 +17,7 @@ const (
 	renamedRepo     = "globex/status.page"
 	renamedRepoWas  = "globex/status"
 	forcePushedRepo = "acme/api-gateway"
+	unlistedRepo    = "acme/payroll"
 	lostFile        = "config/routes.yaml"
 
 	renameDay    = 33
@@ -33,6 +34,7 @@ const (
 //
 //   - acme/legacy-portal was deleted from GitHub three days ago;
 //   - a force-push to acme/api-gateway lost config/routes.yaml two days ago;
+//   - acme/payroll is on GitHub, but the worker's token cannot see it;
 //   - globex/status has been renamed globex/status.page;
 //   - three repositories have a pom.xml that names log4j;
 //   - acme/auth-service has secrets in its .env;
@@ -137,7 +139,10 @@ var storyEvents = map[int][]string{
 		"force_push " + forcePushedRepo + " " + lostFile,
 		"create " + neverRepo, "lock " + neverRepo, "lock " + failingRepo,
 	},
-	sampleDays: {"commit " + bareErrorRepo, "break_clone " + bareErrorRepo},
+	sampleDays: {
+		"commit " + bareErrorRepo, "break_clone " + bareErrorRepo,
+		"create " + unlistedRepo, "hide " + unlistedRepo, "make_private " + unlistedRepo + " " + failingRepo,
+	},
 }
 
 // storySteps returns the steps before a day's run.

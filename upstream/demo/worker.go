@@ -49,6 +49,9 @@ type Worker struct {
 	hashes      savedHashes
 	initialized bool               // whether the store has its first commit
 	sources     map[string]*source // by owner/name
+	formerNames map[string]*source // in lower case
+	owners      map[string]bool    // that have ever had a repository, in lower case
+	sourceCount int                // deleted ones included
 	commitCount int                // on GitHub, so that no two commits there are the same
 	archives    map[string]Archive // every archive ever written, by blob id
 
@@ -74,6 +77,7 @@ func NewWorker(dir string, system *System, o WorkerOptions) (*Worker, error) {
 	w := &Worker{
 		dir: dir, system: system, opts: o, now: o.Start, tick: defaultTick,
 		hashes: new(memoryHashes), sources: map[string]*source{}, archives: map[string]Archive{},
+		formerNames: map[string]*source{}, owners: map[string]bool{},
 	}
 	w.store = w.gitStore()
 	if exists(w.StoreDir()) || exists(w.RemoteDir()) {

@@ -3,6 +3,7 @@ package github
 import (
 	"context"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,6 +20,20 @@ type Status struct {
 	ExpiresAt time.Time
 	// Scopes are those of a classic token. They are nil for any other kind.
 	Scopes []string
+}
+
+// expiryNotice is how long before a token expires its user is warned.
+const expiryNotice = 14 * 24 * time.Hour
+
+// Warnings says what keeps the token from being used, now or soon.
+func (s *Status) Warnings() (warnings []string) {
+	if s.Paused != nil {
+		warnings = append(warnings, s.Paused.Error())
+	}
+	if !s.ExpiresAt.IsZero() && time.Until(s.ExpiresAt) < expiryNotice {
+		warnings = append(warnings, "GITHUB_TOKEN expires on "+s.ExpiresAt.Format(time.RFC3339)+", and no audit can be ok after that; have the operator replace it")
+	}
+	return warnings
 }
 
 // Status asks about the token now, by a route that does not count against its rate limit.
@@ -63,4 +78,12 @@ func expiryOf(h http.Header) time.Time {
 		}
 	}
 	return time.Time{}
+}
+
+// ScopeGap has a sentence if the token is known to see no private repository.
+func (s *Status) ScopeGap() string {
+	if s.Scopes == nil || slices.Contains(s.Scopes, "repo") {
+		return ""
+	}
+	return "GITHUB_TOKEN is a classic token without the scope repo, so it sees no private repository"
 }

@@ -23,6 +23,7 @@ import (
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream"
 	"github-backup-mcp/upstream/demo"
+	"github-backup-mcp/upstream/github"
 	"github-backup-mcp/upstream/sidecar"
 )
 
@@ -32,6 +33,7 @@ type Options struct {
 	History  *demo.History       // rows beside an empty folder, in place of the sample
 	Worker   *demo.WorkerOptions // a worker with no repositories, in place of the sample
 	Demo     demo.Options
+	GitHub   *demo.GitHubOptions    // sets GitHub up, for the owners acme and globex; its Token is always set
 	Policy   string                 // the text of a policy file
 	HTTP     gateway.HTTP           // its Token is always set
 	Sidecar  func(*sidecar.Config)  // may change the sidecar's settings
@@ -60,7 +62,7 @@ func New(t testing.TB, o Options) *Rig {
 	t.Helper()
 	s := newServices(t, o)
 	r := &Rig{Services: s, Token: rand.Text(), Log: new(Buffer), t: t}
-	secrets := redact.New([]string{s.InternalSecret, s.SigningKey, s.JWTSecret, r.Token})
+	secrets := redact.New([]string{s.InternalSecret, s.SigningKey, s.JWTSecret, s.GitHubToken, r.Token})
 	log := slog.New(slog.NewJSONHandler(secrets.Writer(r.Log), nil))
 	r.State = Must(state.Open(state.Config{Dir: t.TempDir(), Log: log}))(t)
 	t.Cleanup(func() { r.State.Close() })
@@ -68,6 +70,9 @@ func New(t testing.TB, o Options) *Rig {
 	clients := upstream.Config{
 		BackendURL: s.Backend.URL, ObservatoryURL: s.Observatory.URL, SidecarURL: s.Sidecar.URL,
 		InternalSecret: s.InternalSecret, SigningKey: s.SigningKey, ObservatoryUsername: s.User, JWTSecret: s.JWTSecret, Log: log,
+	}
+	if s.GitHub != nil {
+		clients.GitHub = github.Config{APIURL: s.GitHub.URL, Token: s.GitHubToken, Owners: []string{"acme", "globex"}}
 	}
 	if o.Upstream != nil {
 		o.Upstream(&clients)
@@ -129,7 +134,7 @@ func (r *Rig) CallAs(caller policy.Caller, name, arguments string) Doc {
 	if len(raw) > r.maxBytes {
 		r.t.Errorf("%s answered %d bytes, want at most %d", name, len(raw), r.maxBytes)
 	}
-	doc.Lacks(demo.SampleToken(), r.InternalSecret, r.SigningKey, r.JWTSecret, r.Token)
+	doc.Lacks(demo.SampleToken(), r.InternalSecret, r.SigningKey, r.JWTSecret, r.GitHubToken, r.Token)
 	if !failed {
 		doc.Says("request", "{").Says("as_of", "Z")
 	}

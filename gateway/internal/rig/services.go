@@ -22,9 +22,11 @@ type Services struct {
 	*demo.System
 	Worker                        *demo.Worker // nil if the rows were given as a History
 	Backend, Observatory, Sidecar *Service
+	GitHub                        *Service     // nil unless it was asked for
+	GitHubAPI                     *demo.GitHub // what GitHub serves
 
-	ArchiveDir, SidecarStateDir, RestoreDir     string
-	InternalSecret, SigningKey, User, JWTSecret string
+	ArchiveDir, SidecarStateDir, RestoreDir                  string
+	InternalSecret, SigningKey, User, JWTSecret, GitHubToken string
 
 	t testing.TB
 }
@@ -40,7 +42,7 @@ func newServices(t testing.TB, o Options) *Services {
 	t.Helper()
 	s := &Services{
 		t: t, ArchiveDir: t.TempDir(), SidecarStateDir: t.TempDir(), RestoreDir: t.TempDir(),
-		InternalSecret: rand.Text(), SigningKey: rand.Text() + rand.Text(), User: "operator", JWTSecret: rand.Text(),
+		InternalSecret: rand.Text(), SigningKey: rand.Text() + rand.Text(), User: "operator", JWTSecret: rand.Text(), GitHubToken: rand.Text(),
 	}
 	o.Demo.InternalSecret, o.Demo.Username, o.Demo.JWTSecret = s.InternalSecret, s.User, s.JWTSecret
 	var err error
@@ -67,6 +69,12 @@ func newServices(t testing.TB, o Options) *Services {
 	archives := Must(sidecar.New(cfg))(t)
 	t.Cleanup(func() { archives.Close() })
 	s.Backend, s.Observatory, s.Sidecar = serve(t, s.System.Backend()), serve(t, s.System.Observatory()), serve(t, archives)
+	if o.GitHub != nil {
+		options := *o.GitHub
+		options.Token = s.GitHubToken
+		s.GitHubAPI = s.Worker.GitHub(options)
+		s.GitHub = serve(t, s.GitHubAPI)
+	}
 	return s
 }
 
