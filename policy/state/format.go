@@ -23,6 +23,7 @@ var (
 	sessionFormat  format
 	approvalFormat format
 	queueFormat    format
+	proofFormat    format
 	auditFormat    format
 )
 

@@ -1,5 +1,5 @@
-// Package state stores the gateway's tokens, approvals, approvers' sessions and
-// audit trail, in a directory or, for replicas, in Redis or Valkey.
+// Package state stores the gateway's tokens, approvals, approvers' sessions,
+// proofs and audit trail, in a directory or, for replicas, in Redis or Valkey.
 //
 // Start with [Open]. [State.MintToken] and [State.Authenticate] handle tokens.
 // A write that needs consent goes through [State.Request], [State.Decide],
@@ -61,6 +61,7 @@ type State struct {
 	sessions  table[session]        // by cookie
 	approvals table[approvalRecord] // by ID
 	queues    table[queue]          // by caller
+	proofs    table[Proof]          // by an archive's blob ID
 
 	auditFormat format
 
@@ -101,6 +102,7 @@ func Open(c Config) (*State, error) {
 	s.sessions = table[session]{s, "sessions", sessionFormat}
 	s.approvals = table[approvalRecord]{s, "approvals", approvalFormat}
 	s.queues = table[queue]{s, "queues", queueFormat}
+	s.proofs = table[Proof]{s, "proofs", proofFormat}
 	s.tasksCtx, s.cancelTasks = context.WithCancel(context.Background())
 	return s, nil
 }

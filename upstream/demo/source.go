@@ -108,7 +108,8 @@ func (s *source) setRef(name string, c *Commit, at time.Time) { s.otherRefs[name
 
 // refs returns all branches and tags, by full name.
 func (s *source) refs() map[string]*Commit {
-	refs := maps.Clone(s.otherRefs)
+	refs := map[string]*Commit{}
+	maps.Copy(refs, s.otherRefs)
 	if s.head != nil {
 		refs[defaultBranch] = s.head
 	}

@@ -54,22 +54,27 @@ func (c *Client) commits(ctx context.Context, q query) ([]Commit, error) {
 	return commits, err
 }
 
+// Commits returns the newest few commits of r's default branch, its head first.
+func (c *Client) Commits(ctx context.Context, r *Repo) ([]Commit, error) {
+	q, err := c.about(r, "/commits?per_page=10")
+	if err != nil {
+		return nil, err
+	}
+	return c.commits(ctx, q)
+}
+
 // Head returns the head of r's default branch, or the zero Commit if it has none.
 func (c *Client) Head(ctx context.Context, r *Repo) (Commit, error) {
-	q, err := c.about(r, "/commits?per_page=1")
-	if err != nil {
-		return Commit{}, err
-	}
-	commits, err := c.commits(ctx, q)
+	commits, err := c.Commits(ctx, r)
 	if len(commits) == 0 {
 		return Commit{}, err
 	}
 	return commits[0], nil
 }
 
-// CommitsUntil returns the newest few commits of the default branch that were made by the given time.
+// CommitsUntil returns the newest 100 commits of the default branch that were made by the given time.
 func (c *Client) CommitsUntil(ctx context.Context, repo string, until time.Time) ([]Commit, error) {
-	uri, err := repoURI(repo, "/commits?per_page=10&until="+until.UTC().Format(time.RFC3339))
+	uri, err := repoURI(repo, "/commits?per_page=100&until="+until.UTC().Format(time.RFC3339))
 	if err != nil {
 		return nil, err
 	}

@@ -29,16 +29,12 @@ func (a *audit) checkArchive(r *history.Repo) {
 	}
 }
 
-// maxEmptyArchiveBytes is the size of an archive of one empty folder, with room for a long name.
-const maxEmptyArchiveBytes = 256
-
 // skippedAfterEmpty reports whether r was stored while it had no default branch,
 // and has since gone back to an earlier commit. The worker still has that
 // commit's hash saved, so it skips r and leaves the empty archive in place.
 func (a *audit) skippedAfterEmpty(r *history.Repo) bool {
-	s := r.LastSuccess
 	stillListed := !a.undecided[r] && (hasGit(a.Evidence) || a.unaccounted >= 0)
-	return s.Recorded && s.Commit == "" && s.Size <= maxEmptyArchiveBytes && a.notRetried(r) && stillListed
+	return r.LastSuccess.StoredEmpty() && a.notRetried(r) && stillListed
 }
 
 func (a *audit) reportEmptied(r *history.Repo, file *history.File) {
@@ -49,7 +45,7 @@ func (a *audit) reportEmptied(r *history.Repo, file *history.File) {
 	}
 	own := a.VersionsOf(r)
 	hasFiles := func(v *history.Version) bool {
-		return v.SizeBytes > maxEmptyArchiveBytes || v.Attempt != nil && v.Attempt.Commit != ""
+		return v.SizeBytes > history.MaxEmptyArchiveBytes || v.Attempt != nil && v.Attempt.Commit != ""
 	}
 	if i := slices.IndexFunc(own, hasFiles); i >= 0 {
 		f.RecoverableVersion = own[i].Commit

@@ -9,7 +9,11 @@ import (
 	"github-backup-mcp/openapi"
 )
 
-const archiveCorrupt = "archive_corrupt"
+const (
+	archiveCorrupt    = "archive_corrupt"
+	contentMismatch   = "content_mismatch"
+	contentIncomplete = "content_incomplete"
+)
 
 // checkContents judges the outcomes of reading the archives.
 func (a *audit) checkContents() {
@@ -27,7 +31,7 @@ func (a *audit) checkContents() {
 		}
 		unchecked[file.Name] = check.Outcome == history.PartlyChecked || check.Outcome == history.NotChecked
 		if check.Outcome == history.Corrupt {
-			a.reportCorrupt(file, check.Detail)
+			a.reportBadFile(file, Finding{Kind: archiveCorrupt, Evidence: file.Name + " failed verification: " + check.Detail})
 		} else if r := file.Holder(); check.Verification != nil && r != nil && a.Departure(r) == nil {
 			a.checkComplete(r, check.Verification)
 		}
@@ -52,9 +56,10 @@ func (a *audit) checkContents() {
 	}
 }
 
-func (a *audit) reportCorrupt(file *history.File, fault string) {
+// reportBadFile completes a finding about a file that must not be restored from.
+func (a *audit) reportBadFile(file *history.File, f Finding) {
 	r := file.Holder()
-	f := Finding{Kind: archiveCorrupt, Severity: Critical, Evidence: file.Name + " failed verification: " + fault, NextStep: "Do not restore from this file.", file: file.Name}
+	f.Severity, f.NextStep, f.file = Critical, "Do not restore from this file.", file.Name
 	if r == nil {
 		a.report(nil, f)
 		return
@@ -84,7 +89,7 @@ func (a *audit) reportCorrupt(file *history.File, fault string) {
 
 // checkComplete reports a sound archive that lacks part of its repository.
 func (a *audit) checkComplete(r *history.Repo, v *openapi.Verification) {
-	f := Finding{Kind: "content_incomplete", Severity: Low}
+	f := Finding{Kind: contentIncomplete, Severity: Low}
 	if r.LastSuccess != nil {
 		f.RunID = r.LastSuccess.RunID
 	}
@@ -103,7 +108,13 @@ func (a *audit) checkComplete(r *history.Repo, v *openapi.Verification) {
 		add(fmt.Sprintf("The archive lacks the content of %s: %s.", prose.Count(v.TotalSubmodules, "submodule"), prose.Some(v.Submodules)),
 			"Check that each submodule's own repository is backed up.")
 	}
-	if v.TotalFiles != nil && *v.TotalFiles == 0 {
+	switch {
+	case v.TotalFiles == nil || *v.TotalFiles > 0:
+	case a.sawGitHub() && a.GitHub.HasBranches[r]: // it has been reported
+	case a.hasBranches(r) && v.TotalSubmodules == 0:
+		f.Severity = High
+		add(v.Archive.Name+" has no files, but the repository has branches on GitHub.", "On GitHub, check that its default branch has the files. Then call trigger_backup_run with force: true for this repository.")
+	default:
 		add(v.Archive.Name+" has no files.", "Nothing, if the repository is empty. Otherwise check that its default branch exists.")
 	}
 	if f.Evidence != "" {

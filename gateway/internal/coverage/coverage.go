@@ -1,8 +1,8 @@
 // Package coverage judges the evidence that package history gathers. [Judge] is
 // a pure function from facts to findings and a verdict.
 //
-// Evidence outranks inference. The Backend's rows are a claim, and the store is
-// a witness. A guess may raise a finding, and never excuses one.
+// Evidence outranks inference. The Backend's rows are a claim, and the store and
+// GitHub are witnesses. A guess may raise a finding, and never excuses one.
 package coverage
 
 import (
@@ -29,6 +29,7 @@ const (
 	CheckedStore    = "store"    // the folder's git history
 	CheckedRemote   = "remote"   // the head of the store's remote
 	CheckedContents = "contents" // every archive, read to its end
+	CheckedGitHub   = "github"   // the owners' repositories and their default branches
 )
 
 // Options is what an audit goes by besides the evidence.
@@ -38,6 +39,7 @@ type Options struct {
 	// Verify says that the archives were to be read, and Checks has the outcomes.
 	Verify bool
 	Checks []history.Check
+	GitHub *history.GitHub // nil unless it is set up
 }
 
 // A Report is the outcome of an audit.
@@ -58,6 +60,9 @@ type audit struct {
 	Options
 	Report
 	*Listing
+
+	// For the summary: repositories on GitHub that need no backup yet, and archives that were compared or could not be.
+	excluded, tooNew, proven, unproven int
 }
 
 // Judge returns what the evidence shows.
@@ -88,7 +93,9 @@ func Judge(e *history.Evidence, o Options) Report {
 	if len(unsized) > 0 {
 		a.fail("shrunk, archive_size_mismatch: recorded sizes could not be read for %s", prose.Some(unsized))
 	}
+	a.checkGitHub()
 	a.checkContents()
+	a.checkProofs()
 
 	slices.SortFunc(a.Findings, func(f, g Finding) int { return strings.Compare(f.Key(), g.Key()) })
 	whole := len(a.Failed) == 0 && !e.Stale
@@ -108,7 +115,7 @@ func Judge(e *history.Evidence, o Options) Report {
 func (a *audit) report(r *history.Repo, f Finding) {
 	if r != nil {
 		f.Repository = r.Name
-		if own := a.VersionsOf(r); len(own) > 0 && f.RecoverableVersion == "" && f.Kind != archiveCorrupt {
+		if own := a.VersionsOf(r); len(own) > 0 && f.RecoverableVersion == "" && f.Kind != archiveCorrupt && f.Kind != contentMismatch {
 			f.RecoverableVersion = own[0].Commit
 		}
 	}

@@ -15,6 +15,13 @@ const (
 
 // checkDeparture reports a repository that the worker no longer lists.
 func (a *audit) checkDeparture(r *history.Repo, d *Departure) {
+	onGitHub := a.sawGitHub() && a.GitHub.Covers(r.Name)
+	if onGitHub {
+		if f, found := a.judgeDeparture(r, d); found {
+			a.report(r, f)
+			return
+		}
+	}
 	switch {
 	case r.LastSuccess == nil:
 		a.report(r, Finding{
@@ -22,20 +29,23 @@ func (a *audit) checkDeparture(r *history.Repo, d *Departure) {
 			Evidence: "It has never been backed up. Its last attempt was in " + r.Last().Where() + ", and the worker no longer lists it.",
 			NextStep: "If it still exists and should be backed up, " + checkAccess,
 		})
-	case d.StoredAs != nil:
+	case d.StoredAs != nil && (d.Removal == nil || !a.deniesRename(r, d.StoredAs)):
 		a.report(r, Finding{
 			Kind: "removed_from_backup", Severity: Low, RunID: r.LastSuccess.RunID,
 			Evidence: fmt.Sprintf("The worker no longer lists it, but its last commit, %.12s, was also stored as %s, as after a rename or a transfer.", r.LastSuccess.Commit, d.StoredAs.Name),
 			NextStep: "Nothing, if it was renamed or transferred. Otherwise " + checkAccess,
 		})
 	case d.Removal != nil:
-		advice := departureAdvice
+		advice, why := departureAdvice, "It does that both for a deleted repository and for one that its token cannot see."
+		if onGitHub {
+			why = a.whyGone(r) + ", so the store may have the only copy."
+		}
 		if len(a.FileOf(r).Repos) > 1 {
 			advice += " If that run skips it, its file was removed for a repository of the same name: use trigger_backup_run with force: true."
 		}
 		a.report(r, Finding{
 			Kind: "removed_from_backup", Severity: a.byAge(d.Removal.At, High, Medium), RunID: r.LastSuccess.RunID,
-			Evidence: fmt.Sprintf("The worker no longer lists it, and removed its archive from the store on %s. It does that both for a deleted repository and for one that its token cannot see. Its last backup is from %s.", prose.Time(d.Removal.CommittedAt), r.LastSuccess.Where()),
+			Evidence: fmt.Sprintf("The worker no longer lists it, and removed its archive from the store on %s. %s Its last backup is from %s.", prose.Time(d.Removal.CommittedAt), why, r.LastSuccess.Where()),
 			NextStep: advice,
 		})
 	}

@@ -21,7 +21,7 @@ func (a *audit) summary(whole bool) string {
 	case a.Verdict == AtRisk:
 		verdict = "Backups are at risk: " + found + "."
 	default:
-		verdict = a.claim() + ": " + found + "."
+		verdict = a.claim() + ": " + found + "." + a.gitHubNotes()
 	}
 
 	var unchecked []string
@@ -31,6 +31,9 @@ func (a *audit) summary(whole bool) string {
 		if !slices.Contains(a.Checked, witness[0]) {
 			unchecked = append(unchecked, witness[1])
 		}
+	}
+	if a.GitHub != nil && !slices.Contains(a.Checked, CheckedGitHub) {
+		unchecked = append(unchecked, "GitHub")
 	}
 	if len(unchecked) > 0 {
 		verdict += " Not checked: " + strings.Join(unchecked, ", ") + "."
@@ -43,7 +46,10 @@ func (a *audit) summary(whole bool) string {
 
 // claim says what an ok verdict rests on.
 func (a *audit) claim() string {
-	const subject = "Every repository that the worker lists "
+	subject := "Every repository that the worker lists "
+	if a.sawGitHub() {
+		subject = "As of the last whole run, every repository that GitHub shows of " + prose.Some(a.GitHub.Owners) + " "
+	}
 	switch {
 	case slices.Contains(a.Checked, CheckedRemote):
 		return subject + "has its newest backup in the store and on the remote"
@@ -53,6 +59,23 @@ func (a *audit) claim() string {
 		return subject + "has an archive file"
 	}
 	return subject + "is backed up according to its own records"
+}
+
+// gitHubNotes says what an ok verdict leaves out of GitHub's repositories, and what it has proved.
+func (a *audit) gitHubNotes() (notes string) {
+	if a.excluded > 0 {
+		notes += " GITHUB_EXCLUDE leaves out " + prose.Count(a.excluded, "repository") + "."
+	}
+	if a.tooNew > 0 {
+		notes += " The next run has yet to store " + prose.Count(a.tooNew, "newer repository") + "."
+	}
+	switch {
+	case a.unproven > 0:
+		notes += fmt.Sprintf(" Of the archives, %d matched their commits on GitHub file for file, and %d could not be compared.", a.proven, a.unproven)
+	case a.proven > 0:
+		notes += " Each archive is file for file the commit that it claims."
+	}
+	return notes
 }
 
 func (a *audit) countFindings() string {

@@ -5,11 +5,15 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
+	"github-backup-mcp/gateway/internal/proof"
+	"github-backup-mcp/policy/state"
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream"
+	"github-backup-mcp/upstream/github"
 )
 
 // Evidence is what the Backend and the sidecar say, joined. It never changes.
@@ -36,15 +40,28 @@ type Collector struct {
 	// Index is the Backend's part alone.
 	Index *Index
 
+	backend *upstream.Backend
 	sidecar *upstream.Sidecar
 	store   *storeIndex
 	last    atomic.Pointer[Evidence] // whose catalog may be used again
 	rounds  rounds
+
+	github            *github.Client // nil, as is prover, unless GitHub is set up
+	prover            *proof.Prover
+	state             *state.State
+	gitHubCacheLoaded sync.Once
 }
 
 // NewCollector returns a Collector that has read nothing yet.
-func NewCollector(clients *upstream.Clients, secrets *redact.Redactor) *Collector {
-	return &Collector{Index: New(clients.Backend, secrets), sidecar: clients.Sidecar, store: newStoreIndex(clients.Sidecar)}
+func NewCollector(clients *upstream.Clients, kept *state.State, secrets *redact.Redactor) *Collector {
+	c := &Collector{
+		Index: New(clients.Backend, secrets), backend: clients.Backend, sidecar: clients.Sidecar,
+		store: newStoreIndex(clients.Sidecar), github: clients.GitHub, state: kept,
+	}
+	if c.github != nil {
+		c.prover = proof.New(c.github, kept, secrets)
+	}
+	return c
 }
 
 // storeTimeout leaves the Backend most of a call's time.

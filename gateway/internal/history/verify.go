@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github-backup-mcp/gateway/internal/proof"
 	"github-backup-mcp/openapi"
 	"github-backup-mcp/upstream"
 	"github-backup-mcp/upstream/errcode"
@@ -33,8 +34,10 @@ type Check struct {
 	Archive string `json:"archive"`
 	Outcome string `json:"outcome"`
 	Detail  string `json:"detail,omitempty"`
+	Proof   string `json:"proof,omitempty"` // Result's status
 
 	Verification *openapi.Verification `json:"-"` // nil unless the archive is sound
+	Result       *proof.Result         `json:"-"` // nil unless GitHub is set up too
 }
 
 // Integrity returns the outcome for an archive that the sidecar found sound,
@@ -57,12 +60,12 @@ type Round struct {
 }
 
 // VerifyAll verifies the files in the folder in turn. No failure of one stops the others.
-func (c *Collector) VerifyAll(ctx context.Context, store *Store, progress func(done, total int, message string)) *Round {
-	files := slices.DeleteFunc(slices.Clone(store.Files), func(f openapi.StoreFile) bool { return f.Archive == nil })
+func (c *Collector) VerifyAll(ctx context.Context, e *Evidence, progress func(done, total int, message string)) *Round {
+	files := slices.DeleteFunc(slices.Clone(e.Store.Files), func(f openapi.StoreFile) bool { return f.Archive == nil })
 	round := &Round{ID: rand.Text()[:12], Began: time.Now(), Checks: make([]Check, len(files))}
 	for i, f := range files {
 		progress(i, len(files), "verifying "+f.Name)
-		round.Checks[i] = c.verify(ctx, *f.Archive)
+		round.Checks[i] = c.check(ctx, e, *f.Archive)
 	}
 	progress(len(files), len(files), "verified")
 	if !errors.Is(ctx.Err(), context.Canceled) { // nobody gets a cancelled call's cursor
@@ -71,13 +74,13 @@ func (c *Collector) VerifyAll(ctx context.Context, store *Store, progress func(d
 	return round
 }
 
-func (c *Collector) verify(ctx context.Context, a openapi.Archive) Check {
+func (c *Collector) check(ctx context.Context, e *Evidence, a openapi.Archive) Check {
 	if ctx.Err() != nil {
 		return Check{Archive: a.Name, Outcome: NotChecked, Detail: "the audit ran out of time before it"}
 	}
 	ctx, cancel := context.WithTimeout(ctx, ArchiveTimeout)
 	defer cancel()
-	v, err := c.sidecar.Verify(ctx, a)
+	v, result, err := c.Verify(ctx, e, a, false)
 	switch {
 	case upstream.CodeOf(err) == errcode.IntegrityFailed:
 		return Check{Archive: a.Name, Outcome: Corrupt, Detail: err.Error()}
@@ -91,7 +94,11 @@ func (c *Collector) verify(ctx context.Context, a openapi.Archive) Check {
 	case len(v.NotChecked) > 0:
 		outcome, reason = PartlyChecked, strings.Join(v.NotChecked, "; ")
 	}
-	return Check{a.Name, outcome, reason, v}
+	check := Check{Archive: a.Name, Outcome: outcome, Detail: reason, Verification: v, Result: result}
+	if result != nil {
+		check.Proof = result.Status
+	}
+	return check
 }
 
 // Round returns an earlier round by its ID, or nil if it is no longer kept. So

@@ -35,10 +35,11 @@ type archiveOutput struct {
 // very archive, so policy has judged what is read.
 type located struct {
 	openapi.Archive
-	shown   archiveOutput
-	backup  *history.Backup
-	attempt *history.Attempt // that made the archive, or nil
-	owners  []string         // whose content it may be
+	shown    archiveOutput
+	evidence *history.Evidence
+	backup   *history.Backup
+	attempt  *history.Attempt // that made the archive, or nil
+	owners   []string         // whose content it may be
 
 	// err is held back until policy has judged the owners, since it may name them.
 	err error
@@ -150,7 +151,7 @@ func holderOf(e *history.Evidence, a openapi.Archive) *history.Repo {
 // stored locates a version in the store's history.
 func stored(c *tool.Call, e *history.Evidence, b *history.Backup, v *history.Version) *located {
 	warnOfOwner(c, e, b, v)
-	at := &located{backup: b, attempt: v.Attempt, owners: e.Owners(v.Name, v.Owner), Archive: archiveOf(v)}
+	at := &located{evidence: e, backup: b, attempt: v.Attempt, owners: e.Owners(v.Name, v.Owner), Archive: archiveOf(v)}
 	at.shown = archiveOutput{ResolvedBy: "store_history", Version: v.Commit, StoredAt: utc(&v.CommittedAt)}
 	return at
 }
@@ -158,7 +159,7 @@ func stored(c *tool.Call, e *history.Evidence, b *history.Backup, v *history.Ver
 // inFolder locates a file in the folder, and warns where it is not what the runs recorded.
 func inFolder(c *tool.Call, e *history.Evidence, b *history.Backup, match *openapi.ArchiveMatch, holder *history.Repo) *located {
 	a := match.Archive
-	at := &located{Archive: a, backup: b, owners: e.Owners(a.Name, nil), shown: archiveOutput{ResolvedBy: match.ResolvedBy}}
+	at := &located{Archive: a, evidence: e, backup: b, owners: e.Owners(a.Name, nil), shown: archiveOutput{ResolvedBy: match.ResolvedBy}}
 	if doubt := e.Doubt(); doubt != "" {
 		c.Warn("the file could not be compared with the whole, current backup history, so it may be that of another owner's repository of this name: %s", doubt)
 	}

@@ -67,11 +67,12 @@ func (s *set) audit(ctx context.Context, c *tool.Call, in *auditInput) (*auditOu
 		options.MaxAge = coverage.UsualMaxAge(evidence.View)
 		c.Assume("max_age_hours was not given, so it is %d, going by the gaps between runs", options.MaxAge/time.Hour)
 	}
+	options.GitHub = s.evidence.ReadGitHub(ctx, evidence)
 	var roundID string
 	if in.VerifyArchives && evidence.Store != nil {
 		round := s.evidence.Round(in.Cursor.From.Round)
 		if round == nil {
-			round = s.evidence.VerifyAll(ctx, evidence.Store, c.Progress)
+			round = s.evidence.VerifyAll(ctx, evidence, c.Progress)
 		}
 		upstream.CallOf(ctx).RecordRead(round.Began, nil)
 		options.Checks, roundID = round.Checks, round.ID

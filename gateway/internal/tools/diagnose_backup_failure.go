@@ -112,6 +112,7 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 	failures := d.explainAll(attempts, lines)
 	key := func(f *failure) string { return "/" + strings.ToLower(f.Repository) }
 	slices.SortFunc(failures, func(a, b failure) int { return strings.Compare(key(&a), key(&b)) })
+	s.askGitHub(ctx, c, failures)
 	out.RecommendedActions = d.actions(failures, lines[""])
 	if len(d.uncommitted) > 0 {
 		warnOfGaps(c, view, "last_successful_commit could not be read for "+prose.Some(d.uncommitted))

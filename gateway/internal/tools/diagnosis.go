@@ -24,6 +24,7 @@ type failure struct {
 	Step                 string     `json:"step"`
 	Retryable            *bool      `json:"retryable"` // null where the cause is unknown
 	RemoteHeadReadable   *bool      `json:"remote_head_readable,omitempty"`
+	OnGitHub             string     `json:"on_github,omitempty"`      // now, and not at the time of the run
 	FailureStreak        int        `json:"failure_streak,omitempty"` // as of this run
 	HealedInRun          int64      `json:"healed_in_run,omitempty"`
 	LastSuccessfulCommit string     `json:"last_successful_commit,omitempty"`
@@ -175,7 +176,7 @@ func (d *diagnosis) actions(failures []failure, runLines []string) []string {
 		label, advice := p.Cause, p.advice
 		if label == cause.Unknown {
 			label = "unknown cause, step " + p.Step
-			advice = "What the worker stored shows no cause. To see more, run this in its directory, as its user: " + p.Command
+			advice = cmp.Or(advice, "What the worker stored shows no cause.") + " To see more, run this in the worker's directory, as its user: " + p.Command
 		}
 		if len(p.mayBeSkipped) > 0 {
 			advice = fmt.Sprintf("The worker deletes a file before it clones, and skips an unchanged repository, so a new run may not bring back the file of %s. "+

@@ -21,6 +21,7 @@ type healthOutput struct {
 	Observatory serviceHealth     `json:"observatory"`
 	Storage     storageHealth     `json:"storage"`
 	Worker      workerHealth      `json:"worker"`
+	GitHub      *gitHubHealth     `json:"github,omitempty"` // absent unless it is set up
 	Breakers    map[string]string `json:"breakers"`
 	BudgetLeft  *int              `json:"budget_left"`
 	Caller      callerInfo        `json:"caller"`
@@ -50,6 +51,12 @@ type storageHealth struct {
 type workerHealth struct {
 	Status    string     `json:"status"`
 	LastRunAt *time.Time `json:"last_run_at"`
+}
+
+type gitHubHealth struct {
+	Status         string    `json:"status"`
+	RequestsLeft   *int      `json:"requests_left,omitempty"`
+	TokenExpiresAt time.Time `json:"token_expires_at,omitzero"`
 }
 
 type callerInfo struct {
@@ -82,7 +89,10 @@ func (s *set) health(ctx context.Context, c *tool.Call, _ *struct{}) (*healthOut
 		pulse                                         *upstream.Pulse
 		disk                                          *openapi.DiskSpace
 		aliveErr, readyErr, pulseErr, obsErr, diskErr error
+		gitHub                                        *gitHubHealth
+		gitHubTroubles                                []string
 	)
+	probes.Go(func() { gitHub, gitHubTroubles = s.gitHubHealth(ctx) })
 	probes.Go(func() { aliveErr = s.Backend.Alive(ctx) })
 	probes.Go(func() { obsErr = s.Observatory.Alive(ctx) })
 	probes.Go(func() { disk, diskErr = s.Sidecar.Disk(ctx) })
@@ -152,6 +162,11 @@ func (s *set) health(ctx context.Context, c *tool.Call, _ *struct{}) (*healthOut
 		}
 	}
 
+	out.GitHub = gitHub
+	for _, trouble := range gitHubTroubles {
+		degrade("%s", trouble)
+	}
+
 	for _, stats := range s.Stats() {
 		if out.Breakers[stats.Service] = stats.Breaker; stats.Breaker == "open" {
 			degrade("calls to the %s are paused for a few seconds, after repeated failures", stats.Service)
@@ -161,6 +176,21 @@ func (s *set) health(ctx context.Context, c *tool.Call, _ *struct{}) (*healthOut
 		out.BudgetLeft = &left
 	}
 	return out, nil
+}
+
+func (s *set) gitHubHealth(ctx context.Context) (_ *gitHubHealth, troubles []string) {
+	if s.GitHub == nil {
+		return nil, nil
+	}
+	status, err := s.GitHub.Status(ctx)
+	if err != nil {
+		return &gitHubHealth{Status: down}, []string{err.Error()}
+	}
+	health := &gitHubHealth{Status: up, TokenExpiresAt: status.ExpiresAt}
+	if status.Limit > 0 {
+		health.RequestsLeft = &status.Remaining
+	}
+	return health, status.Warnings()
 }
 
 // serverFault reports whether the service itself answered that it is failing.

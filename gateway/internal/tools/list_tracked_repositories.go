@@ -33,6 +33,9 @@ type repository struct {
 	LastBackedUp     time.Time `json:"last_backed_up,omitzero"`
 	LastCommitHash   string    `json:"last_commit_hash,omitempty"`
 	ArchiveSizeBytes *int64    `json:"archive_size_bytes,omitempty"`
+	// These are absent unless GitHub is set up and shows the repository.
+	IsPrivate      *bool `json:"is_private,omitempty"`
+	ChangesWaiting *bool `json:"changes_waiting,omitempty"`
 }
 
 func repositoryOf(r *history.Repo, listing *coverage.Listing) repository {
@@ -54,7 +57,7 @@ func (s *set) listTrackedRepositories() *tool.Tool {
 		Info: tool.Info{
 			Name:        "list_tracked_repositories",
 			Title:       "List repositories",
-			Description: "Every repository by name, with the status of its newest attempt (completed, failed, oversized) and its newest successful backup. An old backup is normal: unchanged repositories are skipped. tracked is false for one that the worker no longer lists.",
+			Description: "Every repository by name, with the status of its newest attempt (completed, failed, oversized) and its newest successful backup. An old backup is normal: unchanged repositories are skipped. tracked is false for one that the worker no longer lists. changes_waiting: GitHub has changes for the next run.",
 			Untrusted:   true,
 		},
 		Run: s.repositories,
@@ -101,6 +104,7 @@ func (s *set) repositories(ctx context.Context, c *tool.Call, in *repositoriesIn
 
 	repos, more := page(view)
 	rows := each(repos, func(r **history.Repo) repository { return repositoryOf(*r, listing) })
+	s.addGitHub(ctx, c, view, repos, rows)
 	out := &repositoriesOutput{Total: len(view.Repos)}
 	in.Cursor.SetPaging(c, len(rows), func(n int) *tool.After {
 		if out.Repositories = rows[:n]; n == len(rows) && !more {

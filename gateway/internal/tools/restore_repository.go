@@ -163,7 +163,7 @@ func (s *set) previewRestore(ctx context.Context, c *tool.Call, in *restoreInput
 	}
 	lacks = append(lacks, "issues, pull requests and settings")
 
-	fields := slices.Insert(plan.agreed(in), 2, field{"Stored", stored})
+	fields := slices.Insert(plan.agreed(in), 2, field{"Stored", stored}, field{"Proof", s.describeProof(ctx, v)})
 	fields = append(fields, field{"Gives", gives}, field{"Lacks", strings.Join(lacks, "; ")})
 	for _, doubt := range slices.Concat(plan.doubts, listing.Warnings) {
 		fields = append(fields, field{"Warning", doubt})

@@ -27,7 +27,7 @@ type set struct {
 func All(clients *upstream.Clients, store *state.State, secrets *redact.Redactor, cloneURL string) []*tool.Tool {
 	s := &set{
 		Clients: clients, state: store, secrets: secrets, cloneURL: cloneURL,
-		evidence: history.NewCollector(clients, secrets), largeReads: semaphore.NewWeighted(1),
+		evidence: history.NewCollector(clients, store, secrets), largeReads: semaphore.NewWeighted(1),
 	}
 	return []*tool.Tool{
 		s.getSystemHealth(),

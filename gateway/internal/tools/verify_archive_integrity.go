@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/proof"
 	"github-backup-mcp/gateway/internal/prose"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/openapi"
@@ -23,6 +24,11 @@ type verifyOutput struct {
 	PackVerified     bool                 `json:"pack_verified"`
 	TotalRefs        int                  `json:"total_refs"`
 	Refs             []openapi.ArchiveRef `json:"refs"`
+
+	// These are absent unless GitHub is set up.
+	Proof               *proofOutput `json:"proof,omitempty"`
+	BranchesNotIncluded *int         `json:"branches_not_included,omitempty"`
+	TagsNotIncluded     *int         `json:"tags_not_included,omitempty"`
 }
 
 // shownRefs is enough to recognise a bundle by; total_refs counts them all.
@@ -33,7 +39,7 @@ func (s *set) verifyArchiveIntegrity() *tool.Tool {
 		Info: tool.Info{
 			Name:        "verify_archive_integrity",
 			Title:       "Verify an archive",
-			Description: "Reads a repository's whole archive, checks its structure, and compares it with the store's copy and any recorded checksum. Says whether it is pushed, and what it leaves out. Use it before trusting a backup. Damage is the error integrity_failed.",
+			Description: "Reads a repository's whole archive, checks its structure, and compares it with the store's copy, any recorded checksum and, in proof, its commit on GitHub. Says whether it is pushed, and what it leaves out. Use it before trusting a backup. Damage is the error integrity_failed.",
 			Untrusted:   true,
 			Timeout:     history.ArchiveTimeout,
 		},
@@ -49,7 +55,7 @@ func (s *set) verify(ctx context.Context, c *tool.Call, in *archiveInput, at *lo
 		return nil, at.err
 	}
 	stop := whileWorking(c, "verifying the archive")
-	v, err := s.Sidecar.AtRef(string(in.Ref)).Verify(ctx, at.Archive)
+	v, result, err := s.verifyAndProve(ctx, in, at)
 	stop()
 	if err != nil {
 		return nil, at.explain(err)
@@ -68,6 +74,13 @@ func (s *set) verify(ctx context.Context, c *tool.Call, in *archiveInput, at *lo
 		archiveOutput: at.shown, IntegrityStatus: status, ArchiveSizeBytes: v.Archive.SizeBytes,
 		SHA256Checksum: v.SHA256, ExpectedSHA256: v.ExpectedSHA256, Pushed: v.Pushed, NotIncluded: notIncluded(v), HeadCommit: v.HeadCommit,
 		PackVerified: v.PackVerified, TotalRefs: v.TotalRefs, Refs: v.Refs[:min(len(v.Refs), shownRefs)],
+	}
+	if result != nil {
+		caller := access{call: c, repo: string(in.RepoName), owners: at.owners}
+		if at.Commit != "" {
+			caller.versions = []string{at.Commit}
+		}
+		out.addProof(c, result, caller)
 	}
 	for _, gap := range v.NotChecked {
 		c.Incomplete("%s", gap)
@@ -88,6 +101,17 @@ func (s *set) verify(ctx context.Context, c *tool.Call, in *archiveInput, at *lo
 		c.Warn("the bundle's head is %s, but run %d recorded the commit %s; either it is not that backup, or the repository was pushed to during the run", v.HeadCommit, a.RunID, a.Commit)
 	}
 	return out, nil
+}
+
+func (s *set) verifyAndProve(ctx context.Context, in *archiveInput, at *located) (v *openapi.Verification, result *proof.Result, err error) {
+	if in.Ref == "" {
+		return s.evidence.Verify(ctx, at.evidence, at.Archive, true)
+	}
+	if s.GitHub != nil {
+		result = proof.Impossible("only the default branch is compared with GitHub; leave ref out")
+	}
+	v, err = s.Sidecar.AtRef(string(in.Ref)).Verify(ctx, at.Archive)
+	return v, result, err
 }
 
 // shownPaths keeps not_included within a result's size.

@@ -1,0 +1,204 @@
+package coverage
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github-backup-mcp/gateway/internal/history"
+	"github-backup-mcp/gateway/internal/prose"
+	"github-backup-mcp/upstream/github"
+)
+
+const workerToken = "Check the worker's own GitHub token, not the gateway's GITHUB_TOKEN: that it has not expired, and that it may list and clone this repository. The next run then backs it up."
+
+// sawGitHub reports whether the owners' repositories were listed.
+func (a *audit) sawGitHub() bool { return a.GitHub != nil && a.GitHub.Err == nil }
+
+// checkGitHub holds what the worker has seen against what there is to store.
+func (a *audit) checkGitHub() {
+	const kinds = "not_in_backup, behind"
+	if a.GitHub == nil {
+		return
+	}
+	if a.GitHub.Err != nil {
+		a.fail("github: "+kinds+": %v", a.GitHub.Err)
+		return
+	}
+	failures := len(a.Failed)
+	for _, reason := range slices.Sorted(maps.Keys(a.GitHub.Unread)) {
+		a.fail("github: not checked for %s: %s", prose.Some(a.GitHub.Unread[reason]), reason)
+	}
+	if users := a.GitHub.OtherUsers; len(users) > 0 {
+		a.NotSetUp = append(a.NotSetUp, "github: not_in_backup: GitHub shows the private repositories of "+prose.List("user", users)+" only where they are shared with GITHUB_TOKEN's user")
+	}
+
+	newNames := map[string]bool{} // of repositories that were renamed since the last run
+	var unseen, uncovered []string
+	for _, r := range a.Repos {
+		switch repo := a.GitHub.Find(r); {
+		case a.Departure(r) != nil || r.Last() == nil:
+		case !a.GitHub.Covers(r.Name):
+			uncovered = append(uncovered, r.Name)
+		case repo != nil && !repo.Disabled:
+			newNames[strings.ToLower(repo.FullName)] = true
+			a.checkBehind(r)
+			a.checkStoredEmpty(r)
+		case !a.GitHub.Excludes(r.Name):
+			unseen = append(unseen, r.Name)
+		}
+	}
+	if len(uncovered) > 0 {
+		a.NotSetUp = append(a.NotSetUp, "github: behind: not checked for repositories whose owner is not in GITHUB_OWNERS: "+prose.Some(uncovered))
+	}
+	a.checkUnseen(unseen, len(uncovered))
+	for key, repo := range a.GitHub.Listed {
+		if r := a.Repo(key); !newNames[key] && (r == nil || a.Departure(r) != nil && madeAgain(r, repo)) {
+			a.checkNeverListed(repo)
+		}
+	}
+	if len(a.Failed) == failures {
+		a.Checked = append(a.Checked, CheckedGitHub)
+	}
+}
+
+// checkUnseen takes the repositories that seem to be listed by the worker, and that GitHub does not show.
+func (a *audit) checkUnseen(unseen []string, uncovered int) {
+	// So many have left the worker's listing, though the store does not say which.
+	left := max(-a.unaccounted, 0) + a.undecidedLeft
+	if len(unseen) > left {
+		a.fail("github: behind: GitHub does not show %s, which the worker's last run listed. Each was deleted or blocked since, or GITHUB_TOKEN may not see it", prose.Some(unseen))
+	}
+	if lost := -a.unaccounted - len(unseen) - uncovered - a.excludedAndTracked(); lost > 0 {
+		a.report(nil, Finding{
+			Kind: "removed_from_backup", Severity: Critical, RunID: a.LastFinished().ID,
+			Evidence: fmt.Sprintf("The worker no longer lists at least %s that it once backed up and that GitHub still shows. Nothing says which.", prose.Count(lost, "repository")),
+			NextStep: strings.Replace(workerToken, "this repository. The next run then backs it up", "every repository", 1),
+		})
+	}
+}
+
+// excludedAndTracked counts the repositories that may have left the worker's listing on purpose, or by a rename.
+func (a *audit) excludedAndTracked() (n int) {
+	for _, r := range a.Repos {
+		if a.Departure(r) == nil && a.GitHub.Covers(r.Name) && (a.GitHub.Excludes(r.Name) || a.GitHub.Unlisted[r] != nil) {
+			n++
+		}
+	}
+	return n
+}
+
+// madeAgain reports whether repo is another repository than r was, of the same name.
+func madeAgain(r *history.Repo, repo *github.Repo) bool { return repo.CreatedAt.After(r.Last().At) }
+
+// checkNeverListed reports a repository that no run has tried.
+func (a *audit) checkNeverListed(repo *github.Repo) {
+	finished := a.LastFinished()
+	switch {
+	case a.GitHub.Excludes(repo.FullName):
+		a.excluded++
+	case finished == nil || !repo.CreatedAt.Before(finished.StartedAt):
+		a.tooNew++
+	case (a.Partial || a.Unnamed() != "") && a.mayBeStored(repo.FullName): // a check has failed already
+	default:
+		a.report(nil, Finding{
+			Kind: "not_in_backup", Severity: Critical, Repository: repo.FullName, RunID: finished.ID,
+			Evidence: fmt.Sprintf("It has been on GitHub since %s, and no run has tried to back it up, up to run %d (%s).", prose.Time(repo.CreatedAt), finished.ID, prose.Time(finished.StartedAt)),
+			NextStep: workerToken + " If it was transferred here since that run, just start one. If it is left out on purpose, add it to GITHUB_EXCLUDE.",
+		})
+	}
+}
+
+func (a *audit) mayBeStored(name string) bool {
+	file := a.Lookup(name).File
+	return a.Store == nil || file != nil && file.State != ""
+}
+
+func (a *audit) checkBehind(r *history.Repo) {
+	head, finished := a.GitHub.Missed[r], a.LastFinished()
+	if head == "" {
+		return
+	}
+	f := Finding{
+		Kind: "behind", Severity: High, RunID: finished.ID,
+		Evidence: fmt.Sprintf("Its default branch was at %.12s when run %d (%s) began, but its newest backup is still that of %s.", head, finished.ID, prose.Time(finished.StartedAt), r.LastSuccess.Where()),
+		NextStep: "Follow this repository's other finding, which says why its newest attempt stored nothing.",
+	}
+	if finished.Follows(r.Last()) {
+		f.Evidence += " That run did not try it."
+		f.NextStep, f.Commands = "Check that the worker's token lists it and that its key may clone it. Then "+thenRun, forgetHash(r)
+	}
+	a.report(r, f)
+}
+
+func (a *audit) checkStoredEmpty(r *history.Repo) {
+	if a.GitHub.HasBranches[r] {
+		a.report(r, Finding{
+			Kind: contentIncomplete, Severity: High, RunID: r.LastSuccess.RunID,
+			Evidence: fmt.Sprintf("%s was stored with no files in %s, but the repository has branches on GitHub.", a.FileOf(r).Name, r.LastSuccess.Where()),
+			NextStep: "On GitHub, make a branch that has files its default branch. Then " + thenRun, Commands: forgetHash(r),
+		})
+	}
+}
+
+// judgeDeparture returns the finding for a repository that has left the worker's
+// listing and that GitHub still has. It returns false if GitHub does not show it.
+func (a *audit) judgeDeparture(r *history.Repo, d *Departure) (Finding, bool) {
+	repo := a.GitHub.Find(r)
+	if repo == nil || repo.Disabled || madeAgain(r, repo) {
+		return Finding{}, false
+	}
+	f := Finding{Kind: "removed_from_backup", Severity: Critical, RunID: r.Last().RunID, NextStep: workerToken + " If it is left out on purpose, add it to GITHUB_EXCLUDE."}
+	left, leftAt := "The worker no longer lists it", r.Last().At
+	switch {
+	case r.LastSuccess == nil:
+		f.Kind, left = "never_backed_up", "It has never been backed up, and the worker no longer lists it"
+	case d.Removal != nil:
+		f.RunID, leftAt = r.LastSuccess.RunID, d.Removal.At
+		left += ", and removed its archive from the store on " + prose.Time(d.Removal.CommittedAt)
+	}
+
+	now := a.Repo(repo.FullName)
+	switch {
+	case now != nil && now != r && now.EverStored():
+		f.Kind, f.Severity, f.NextStep = "removed_from_backup", Low, "Nothing."
+		f.Evidence = fmt.Sprintf("GitHub has renamed or transferred it to %s, and it has been stored under that name.", repo.FullName)
+	case a.GitHub.Excludes(r.Name) || a.GitHub.Excludes(repo.FullName):
+		f.Severity, f.NextStep = Low, "Nothing, unless it should be backed up after all."
+		f.Evidence = left + ". It is still on GitHub, and GITHUB_EXCLUDE leaves it out."
+	case now == r:
+		f.Evidence = left + ", but it is still on GitHub: the worker has lost access to it."
+	case a.GitHub.Covers(repo.FullName):
+		f.Evidence = fmt.Sprintf("%s. It is still on GitHub, as %s, and has not been stored under that name.", left, repo.FullName)
+	default:
+		f.Severity = a.byAge(leftAt, Critical, Medium)
+		f.Evidence = fmt.Sprintf("%s. It has been transferred to %s, which is not backed up here.", left, repo.FullName)
+		f.NextStep = "If the transfer was not meant, ask the new owner for it back, or use restore_repository. If it should still be backed up, give the worker's token access to it. Otherwise add it to GITHUB_EXCLUDE."
+	}
+	return f, true
+}
+
+// whyGone says what GitHub shows of a repository that judgeDeparture did not find there.
+func (a *audit) whyGone(r *history.Repo) string {
+	_, asked := a.GitHub.Unlisted[r]
+	switch repo := a.GitHub.Find(r); {
+	case repo != nil && repo.Disabled:
+		return "GitHub blocks access to it"
+	case repo != nil:
+		return "GitHub now has another repository of that name"
+	case asked:
+		return "GitHub does not find it, or hides it from GITHUB_TOKEN too"
+	}
+	return "GitHub does not list it, and was not asked whether it has moved"
+}
+
+// deniesRename reports whether GitHub shows other, and was asked where r leads
+// without naming it. Then other is a copy, such as a fork, and r is gone.
+func (a *audit) deniesRename(r, other *history.Repo) bool {
+	if !a.sawGitHub() {
+		return false
+	}
+	repo, asked := a.GitHub.Unlisted[r]
+	return asked && repo == nil && a.GitHub.Listed[other.Key] != nil
+}
