@@ -56,6 +56,7 @@ func impossible(format string, args ...any) error {
 //	truncate_file, remove_file FILE...       a file in the store's folder
 //	check_out_file FILE...                   from the store's HEAD
 //	forget_hash REPO...                      so that the next run backs it up
+//	skip REPO...                             saves its head's hash, so that runs skip it unstored
 func (w *Worker) Do(step ...string) error {
 	if len(step) == 0 {
 		return errors.New("a step needs a name")
@@ -116,6 +117,7 @@ var steps = map[string]stepFunc{
 	"remove_file":          forEachFile(func(w *Worker, file string) error { return removeExisting(w.inStore(file)) }),
 	"check_out_file":       forEachFile((*Worker).checkOutFile),
 	"forget_hash":          forEach((*Worker).forgetHash),
+	"skip":                 forEach((*Worker).skip),
 }
 
 func noArguments(do func(*Worker) error) stepFunc {

@@ -59,3 +59,20 @@ func (w *Worker) forgetHash(repo string) error {
 	saved[repo] = ""
 	return w.hashes.save(saved)
 }
+
+// skip leaves app.db as one from another host would: it has a hash that this store lacks.
+func (w *Worker) skip(repo string) error {
+	src, err := w.source(repo)
+	if err != nil {
+		return err
+	}
+	saved, err := w.hashes.load()
+	if err != nil {
+		return err
+	}
+	if _, known := saved[repo]; !known {
+		return impossible("no hash of %s is saved", repo)
+	}
+	saved[repo] = src.head.id()
+	return w.hashes.save(saved)
+}

@@ -128,7 +128,7 @@ func (p *Prover) refuse(c Claim, v *openapi.Verification) *Result {
 	case !p.github.Covers(c.Repo):
 		return Impossible("its owner is not in GITHUB_OWNERS")
 	case c.Commit == "":
-		return Impossible("the worker recorded no commit for it, as for an empty repository")
+		return Impossible("the worker recorded no commit for it")
 	case v.Blobs == nil && v.TotalFiles == nil && v.Blob != "":
 		return Impossible("its files could not be listed")
 	case v.Blobs == nil:
