@@ -123,7 +123,7 @@ func TestUnreadableGitHubIsNeverOK(t *testing.T) {
 					service.ServeHTTP(w, r)
 				}
 			})
-			s.want(true, "unknown").says(t, "GitHub")
+			s.want(true, "unknown: low content_incomplete acme/new").says(t, "GitHub")
 		})
 	}
 }

@@ -90,11 +90,15 @@ func (s *Services) Steps(steps ...string) {
 
 // Env returns the settings that point a gateway process at the services.
 func (s *Services) Env() []string {
-	return []string{
+	env := []string{
 		"BACKEND_URL=" + s.Backend.URL, "OBSERVATORY_URL=" + s.Observatory.URL, "SIDECAR_URL=" + s.Sidecar.URL,
 		"INTERNAL_SECRET=" + s.InternalSecret, "UPSTREAM_SIGNING_KEY=" + s.SigningKey,
 		"OBSERVATORY_USERNAME=" + s.User, "JWT_SECRET=" + s.JWTSecret,
 	}
+	if s.GitHub != nil {
+		env = append(env, "GITHUB_OWNERS=acme,globex", "GITHUB_API_URL="+s.GitHub.URL, "GITHUB_TOKEN="+s.GitHubToken)
+	}
+	return env
 }
 
 // Dataset returns the rows behind the recordings, as if recorded just now.

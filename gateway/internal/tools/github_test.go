@@ -30,7 +30,7 @@ func TestRepositoriesShowWhatGitHubKnows(t *testing.T) {
 	r.Steps("run")
 	r.Call(list, "").Want("repositories.*.changes_waiting", "false,false,false")
 	r.GitHub.Inject(refuseToken)
-	r.Call(list, "").Want("repositories.#", "4", "incomplete", "true").Absent("repositories.0.is_private").Says("warnings.*", "GITHUB_TOKEN")
+	r.Call(list, "").Want("repositories.#", "4", "complete", "false").Absent("repositories.0.is_private").Says("warnings.*", "GITHUB_TOKEN")
 }
 
 func TestDiagnosisAsksGitHubAboutABareExitStatus(t *testing.T) {
@@ -40,7 +40,7 @@ func TestDiagnosisAsksGitHubAboutABareExitStatus(t *testing.T) {
 	r.Call(diagnose, "").Want("failures.*.on_github", "gone,blocked,alive,renamed", "recommended_actions.#", "4").
 		Says("recommended_actions.*", "restore_repository", "blocks access", "SSH key and network").Says("failures.3.clues.*", "globex/e")
 	r.GitHub.Inject(refuseToken)
-	r.Call(diagnose, "").Want("failures.#", "4", "incomplete", "true").Absent("failures.0.on_github")
+	r.Call(diagnose, "").Want("failures.#", "4", "complete", "false").Absent("failures.0.on_github")
 }
 
 func TestHealthChecksTheToken(t *testing.T) {
@@ -74,6 +74,6 @@ func TestNothingOfGitHubShowsUnlessItIsSetUp(t *testing.T) {
 	r.Call("get_system_health", "").Absent("github")
 	r.Call("list_tracked_repositories", "").Absent("repositories.0.is_private", "repositories.0.changes_waiting")
 	r.Call("verify_archive_integrity", `{"repo_name":"acme/a"}`).Absent("proof", "tags_not_included")
-	r.Call("audit_backup_coverage", `{"verify_archives":true}`).Want("verdict", "ok").Lacks("GitHub", `"github"`, "proof")
+	r.Call("audit_backup_coverage", `{"verify_archives":true,"max_age_hours":87600}`).Want("verdict", "ok").Lacks("GitHub", `"github"`, "proof")
 	r.Call(restore, `{"repo_name":"acme/a"}`).Want("status", "approval_required").Lacks("Proof")
 }

@@ -23,14 +23,14 @@ import (
 )
 
 // BenchmarkArchive runs the built binary beside sha256sum and tar. The goals:
-// verify/baseline at most 1, list-speedup at least 20, peak-RSS-MiB under 64.
+// verify/baseline and with-blobs/baseline at most 1, list-speedup at least 20, peak-RSS-MiB under 64.
 // The peak also covers four reads at once of the largest file allowed.
 func BenchmarkArchive(b *testing.B) {
 	for _, mib := range []int64{95, 950} {
 		b.Run(fmt.Sprint(mib, "MiB"), func(b *testing.B) {
 			s := newSite(b, "")
 			files := writeArchive(b, filepath.Join(s.archives, "api.tar.gz"), mib<<20)
-			var baseline, verify, first, second time.Duration
+			var baseline, verify, withBlobs, first, second time.Duration
 			var peak float64
 			for b.Loop() {
 				srv := s.serve(b) // a new one has no index
@@ -39,6 +39,9 @@ func BenchmarkArchive(b *testing.B) {
 				baseline += time.Since(start)
 				if v := st.OK[openapi.Verification](b, srv.timed(b, "/api/archives/api.tar.gz/verify", &verify)); v.SHA256 != sum {
 					b.Fatalf("got the checksum %s, want %s", v.SHA256, sum)
+				}
+				if v := st.OK[openapi.Verification](b, srv.timed(b, "/api/archives/api.tar.gz/verify?blobs=true", &withBlobs)); len(v.Blobs.Files) != files && !v.Blobs.TooMany {
+					b.Fatalf("got %d blob IDs, want %d", len(v.Blobs.Files), files)
 				}
 				for _, total := range []*time.Duration{&first, &second} {
 					if page := st.OK[openapi.ArchiveFiles](b, srv.timed(b, "/api/archives/api.tar.gz/files", total)); page.TotalFiles != files {
@@ -54,6 +57,7 @@ func BenchmarkArchive(b *testing.B) {
 			b.ReportMetric(baseline.Seconds()/float64(b.N), "baseline-s")
 			b.ReportMetric(verify.Seconds()/float64(b.N), "verify-s")
 			b.ReportMetric(verify.Seconds()/baseline.Seconds(), "verify/baseline")
+			b.ReportMetric(withBlobs.Seconds()/baseline.Seconds(), "with-blobs/baseline")
 			b.ReportMetric(first.Seconds()/float64(b.N), "list-first-s")
 			b.ReportMetric(second.Seconds()*1000/float64(b.N), "list-second-ms")
 			b.ReportMetric(first.Seconds()/second.Seconds(), "list-speedup")
