@@ -34,7 +34,7 @@ func TestALaterCallUsesNoneOfGitHubsLimit(t *testing.T) {
 func TestGitHubSettingsAsPeopleTypeThem(t *testing.T) {
 	h, r := newGitHubHost(t, demo.GitHubOptions{})
 	r.Steps("create acme/scratch-1", "hide acme/scratch-1", "run")
-	h.run(1, "call", "audit_backup_coverage", "--fail-on-risk")
+	h.run(3, "call", "audit_backup_coverage", "--fail-on-risk")
 	out, _ := h.with(
 		"GITHUB_OWNERS= @Acme, https://github.com/globex/ ,acme,", "GITHUB_EXCLUDE=other/*, https://github.com/ACME/scratch-*",
 		"GITHUB_API_URL="+r.GitHub.URL+"/", "GITHUB_TOKEN=", "GITHUB_TOKEN_FILE="+h.file("token", "\uFEFF"+r.GitHubToken+"\r\n"),

@@ -118,7 +118,7 @@ var (
 	unusedOfAccount = unused(
 		`"`+unusedURL+`"`, "url avatar_url events_url followers_url following_url gists_url html_url organizations_url received_events_url repos_url starred_url subscriptions_url",
 		`"2020-01-01T00:00:00Z"`, "created_at updated_at",
-		`""`, "node_id", "false", "site_admin", "0", "id followers following public_gists public_repos",
+		`""`, "node_id", `"public"`, "user_view_type", "false", "site_admin", "0", "id followers following public_gists public_repos",
 		"null", "gravatar_id bio blog company email hireable location name")
 	unusedOfRepo = unused(
 		`"`+unusedURL+`"`, `url archive_url assignees_url blobs_url branches_url clone_url collaborators_url comments_url commits_url
