@@ -112,12 +112,17 @@ func localGateway(env *setting.Env) (g clients.Gateway, warnings []string, err e
 	defer a.close()
 	warnings = a.warnings(env)
 
+	plain, secret := plainSettings, secretSettings
+	if a.clients.GitHub != nil { // otherwise these may be another program's
+		plain = slices.Concat(plain, []string{"GITHUB_OWNERS", "GITHUB_API_URL", "GITHUB_EXCLUDE"})
+		secret = slices.Concat(secret, []string{"GITHUB_TOKEN"})
+	}
 	g.Settings = map[string]string{}
-	for _, name := range plainSettings {
+	for _, name := range plain {
 		g.Settings[name] = env.String(name, "")
 	}
 	paths := slices.Clone(pathSettings)
-	for _, name := range secretSettings {
+	for _, name := range secret {
 		paths = append(paths, name+"_FILE")
 		if env.String(name, "") != "" {
 			g.Secrets = append(g.Secrets, name)

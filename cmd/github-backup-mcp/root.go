@@ -16,6 +16,7 @@ const settingsHelp = `The main settings come from the environment (docs/settings
   OBSERVATORY_URL    for search, fixes and mail; also set OBSERVATORY_USERNAME, and
                      JWT_SECRET or OBSERVATORY_PASSWORD
   SIDECAR_URL        for archives and run requests; also set UPSTREAM_SIGNING_KEY
+  GITHUB_OWNERS      to check the backups against GitHub; also set GITHUB_TOKEN
   MCP_AUTH_TOKEN     the bearer token that agents send over HTTP
   MCP_POLICY_FILE    who may do what; MCP_READ_ONLY=true refuses every write
   MCP_STATE_DIR      where tokens, approvals and the audit trail are kept

@@ -51,7 +51,13 @@ func TestGitHubSettingsAsPeopleTypeThem(t *testing.T) {
 		wantNotIn(t, out+log, r.GitHubToken)
 	}
 
+	out, _ = h.run(0, "config", "claude-code")
+	wantIn(t, out, "GITHUB_OWNERS", "GITHUB_API_URL", "GITHUB_TOKEN")
+	wantNotIn(t, out, r.GitHubToken)
+
 	// Other programs set these too.
+	out, _ = h.with("GITHUB_OWNERS=").run(0, "config", "claude-code")
+	wantNotIn(t, out, "GITHUB_")
 	r.GitHub.Requests()
 	h.with("GITHUB_OWNERS=").run(0, "call", "audit_backup_coverage", "--fail-on-risk")
 	if requests := r.GitHub.Requests(); len(requests) > 0 {
