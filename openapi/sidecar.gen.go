@@ -173,7 +173,7 @@ type FileBlob struct {
 	// MaxSize goes with MinSize.
 	MaxSize int64 `json:"max_size,omitempty"`
 
-	// MinSize is set if all its lines end in CRLF. A blob of MinSize to MaxSize bytes may have been checked out as this
+	// MinSize is set if an attribute ends its lines in CRLF. A blob of MinSize to MaxSize bytes may have been checked out as this
 	// file, though it has none of these IDs: its line ends were mixed, or the file is too large to convert back.
 	MinSize int64 `json:"min_size,omitempty"`
 
@@ -186,7 +186,10 @@ type FileBlob struct {
 	// PathEscaped is as in ArchiveEntry.
 	PathEscaped bool `json:"path_escaped,omitempty"`
 
-	// Unconverted are the blob IDs that it has with CRLF turned into LF, with `$Id$` for each expanded ident, or with both.
+	// Size is set with Ident.
+	Size int64 `json:"size,omitempty"`
+
+	// Unconverted are the blob IDs that it has with CRLF turned into LF, with each expanded ident emptied, or with both.
 	Unconverted []string `json:"unconverted,omitempty"`
 }
 

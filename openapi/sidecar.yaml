@@ -387,16 +387,17 @@ components:
         id: {type: string, description: is the SHA-1 blob ID of its bytes. It is empty for a hard link without a target.}
         unconverted:
           type: array
-          description: are the blob IDs that it has with CRLF turned into LF, with `$Id$` for each expanded ident, or with both.
+          description: are the blob IDs that it has with CRLF turned into LF, with each expanded ident emptied, or with both.
           items: {type: string}
           x-go-type-skip-optional-pointer: true
         lfs_pointer: {type: string, description: "is the blob ID of the Git LFS pointer to it, if any .gitattributes has filter=lfs.", x-go-type-skip-optional-pointer: true}
         ident: {type: string, description: is the blob ID in its first expanded ident., x-go-type-skip-optional-pointer: true}
+        size: {type: integer, format: int64, description: is set with Ident., x-go-type-skip-optional-pointer: true}
         min_size:
           type: integer
           format: int64
           description: |-
-            is set if all its lines end in CRLF. A blob of MinSize to MaxSize bytes may have been checked out as this
+            is set if an attribute ends its lines in CRLF. A blob of MinSize to MaxSize bytes may have been checked out as this
             file, though it has none of these IDs: its line ends were mixed, or the file is too large to convert back.
           x-go-type-skip-optional-pointer: true
         max_size: {type: integer, format: int64, description: goes with MinSize., x-go-type-skip-optional-pointer: true}

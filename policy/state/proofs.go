@@ -36,12 +36,12 @@ type RefCounts struct {
 
 func (Proof) keepUntil() time.Time { return time.Time{} }
 
-// Proof returns the proof of the archive with this git blob ID, or nil if there is none.
-func (s *State) Proof(ctx context.Context, blob string) (*Proof, error) {
-	return s.proofs.load(ctx, keyOf(blob))
+// Proof returns the proof that was kept under the name, or nil if there is none.
+func (s *State) Proof(ctx context.Context, name string) (*Proof, error) {
+	return s.proofs.load(ctx, keyOf(name))
 }
 
-// KeepProof stores the proof of the archive with this git blob ID.
-func (s *State) KeepProof(ctx context.Context, blob string, p *Proof) error {
-	return s.proofs.put(ctx, keyOf(blob), p)
+// KeepProof stores a proof under a name that stands for an archive's exact bytes.
+func (s *State) KeepProof(ctx context.Context, name string, p *Proof) error {
+	return s.proofs.put(ctx, keyOf(name), p)
 }

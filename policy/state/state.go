@@ -61,7 +61,7 @@ type State struct {
 	sessions  table[session]        // by cookie
 	approvals table[approvalRecord] // by ID
 	queues    table[queue]          // by caller
-	proofs    table[Proof]          // by an archive's blob ID
+	proofs    table[Proof]          // by an archive's blob ID and name
 
 	auditFormat format
 

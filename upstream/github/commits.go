@@ -27,7 +27,8 @@ func isEmpty(err error) bool { return transport.StatusOf(err) == http.StatusConf
 
 // A Commit is a commit of a default branch.
 type Commit struct {
-	ID string
+	ID     string
+	Parent string // its first; empty if it has none
 	// Date is the committer's. The push came at that time or later.
 	Date time.Time
 }
@@ -40,6 +41,9 @@ func (c *Client) commits(ctx context.Context, q query) ([]Commit, error) {
 				Date time.Time `json:"date,omitzero"`
 			} `json:"committer"`
 		} `json:"commit"`
+		Parents []struct {
+			SHA string `json:"sha"`
+		} `json:"parents,omitempty"`
 	}](ctx, c, q)
 	if isEmpty(err) {
 		return nil, nil
@@ -47,6 +51,9 @@ func (c *Client) commits(ctx context.Context, q query) ([]Commit, error) {
 	commits := make([]Commit, len(list))
 	for i, item := range list {
 		commits[i].ID = item.SHA
+		if len(item.Parents) > 0 {
+			commits[i].Parent = item.Parents[0].SHA
+		}
 		if item.Commit.Committer != nil {
 			commits[i].Date = item.Commit.Committer.Date
 		}

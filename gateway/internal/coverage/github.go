@@ -35,76 +35,101 @@ func (a *audit) checkGitHub() {
 	}
 
 	newNames := map[string]bool{} // of repositories that were renamed since the last run
-	var unseen, uncovered []string
+	var uncovered []string
 	for _, r := range a.Repos {
 		switch repo := a.GitHub.Find(r); {
-		case a.Departure(r) != nil || r.Last() == nil:
+		case !a.isTracked(r):
 		case !a.GitHub.Covers(r.Name):
 			uncovered = append(uncovered, r.Name)
 		case repo != nil && !repo.Disabled:
 			newNames[strings.ToLower(repo.FullName)] = true
 			a.checkBehind(r)
 			a.checkStoredEmpty(r)
-		case !a.GitHub.Excludes(r.Name):
-			unseen = append(unseen, r.Name)
 		}
 	}
 	if len(uncovered) > 0 {
 		a.NotSetUp = append(a.NotSetUp, "github: behind: not checked for repositories whose owner is not in GITHUB_OWNERS: "+prose.Some(uncovered))
 	}
-	a.checkUnseen(unseen, len(uncovered))
-	for key, repo := range a.GitHub.Listed {
-		if r := a.Repo(key); !newNames[key] && (r == nil || a.Departure(r) != nil && madeAgain(r, repo)) {
-			a.checkNeverListed(repo)
-		}
-	}
+	a.checkTrackedOnGitHub()
+	a.checkNeverListed(newNames)
 	if len(a.Failed) == failures {
 		a.Checked = append(a.Checked, CheckedGitHub)
 	}
 }
 
-// checkUnseen takes the repositories that seem to be listed by the worker, and that GitHub does not show.
-func (a *audit) checkUnseen(unseen []string, uncovered int) {
-	// So many have left the worker's listing, though the store does not say which.
-	left := max(-a.unaccounted, 0) + a.undecidedLeft
-	if len(unseen) > left {
-		a.fail("github: behind: GitHub does not show %s, which the worker's last run listed. Each was deleted or blocked since, or GITHUB_TOKEN may not see it", prose.Some(unseen))
-	}
-	if lost := -a.unaccounted - len(unseen) - uncovered - a.excludedAndTracked(); lost > 0 {
-		a.report(nil, Finding{
-			Kind: "removed_from_backup", Severity: Critical, RunID: a.LastFinished().ID,
-			Evidence: fmt.Sprintf("The worker no longer lists at least %s that it once backed up and that GitHub still shows. Nothing says which.", prose.Count(lost, "repository")),
-			NextStep: strings.Replace(workerToken, "this repository. The next run then backs it up", "every repository", 1),
-		})
-	}
-}
+func (a *audit) isTracked(r *history.Repo) bool { return a.Departure(r) == nil && r.Last() != nil }
 
-// excludedAndTracked counts the repositories that may have left the worker's listing on purpose, or by a rename.
-func (a *audit) excludedAndTracked() (n int) {
+// checkTrackedOnGitHub holds those that seem to be tracked against GitHub, and against the worker's count.
+func (a *audit) checkTrackedOnGitHub() {
+	var (
+		unseen      []string
+		gone, maybe int // have surely left the worker's listing; may have left it for a good reason
+	)
 	for _, r := range a.Repos {
-		if a.Departure(r) == nil && a.GitHub.Covers(r.Name) && (a.GitHub.Excludes(r.Name) || a.GitHub.Unlisted[r] != nil) {
-			n++
+		switch repo := a.GitHub.Find(r); {
+		case !a.isTracked(r):
+		case !a.GitHub.Covers(r.Name):
+			maybe++
+		case repo == nil || repo.Disabled:
+			if gone++; !a.GitHub.Excludes(r.Name) {
+				unseen = append(unseen, r.Name)
+			}
+		case a.Repo(repo.FullName) != r && a.Repo(repo.FullName) != nil: // the worker has its new name
+			gone++
+		case a.Repo(repo.FullName) != r, a.GitHub.Excludes(r.Name):
+			maybe++
 		}
 	}
-	return n
+
+	left := max(-a.unaccounted, 0) // have left, though the store does not say which
+	if len(unseen) > left+a.undecidedLeft {
+		a.fail("github: behind: GitHub hides or blocks %s, which the worker's last run listed. Each was deleted or blocked since, or GITHUB_TOKEN may not see it", prose.Some(unseen))
+	}
+	switch unexplained := left - gone; {
+	case unexplained > maybe:
+		a.report(nil, Finding{
+			Kind: "removed_from_backup", Severity: Critical, RunID: a.LastFinished().ID,
+			Evidence: fmt.Sprintf("The worker no longer lists at least %s that it once backed up and that GitHub still shows. Nothing says which.", prose.Count(unexplained-maybe, "repository")),
+			NextStep: "Check the worker's own GitHub token, not the gateway's GITHUB_TOKEN: that it has not expired, and that it may list every repository.",
+		})
+	case unexplained > 0:
+		a.fail("github: removed_from_backup: the worker no longer lists %s, and nothing says which, so one that is still on GitHub may not be backed up", prose.Count(unexplained, "repository"))
+	}
 }
 
 // madeAgain reports whether repo is another repository than r was, of the same name.
 func madeAgain(r *history.Repo, repo *github.Repo) bool { return repo.CreatedAt.After(r.Last().At) }
 
-// checkNeverListed reports a repository that no run has tried.
-func (a *audit) checkNeverListed(repo *github.Repo) {
+// checkNeverListed reports the repositories that no run has tried, under their own name or one in newNames.
+func (a *audit) checkNeverListed(newNames map[string]bool) {
 	finished := a.LastFinished()
-	switch {
-	case a.GitHub.Excludes(repo.FullName):
-		a.excluded++
-	case finished == nil || !repo.CreatedAt.Before(finished.StartedAt):
-		a.tooNew++
-	case (a.Partial || a.Unnamed() != "") && a.mayBeStored(repo.FullName): // a check has failed already
-	default:
+	var missing []string
+	reused := 0 // tracked names that are another repository's now, so the old one may have a new name
+	for _, key := range slices.Sorted(maps.Keys(a.GitHub.Listed)) {
+		switch r, repo := a.Repo(key), a.GitHub.Listed[key]; {
+		case r != nil && a.isTracked(r) && madeAgain(r, repo):
+			if finished != nil && !repo.CreatedAt.Before(finished.StartedAt) {
+				reused++
+				a.tooNew++
+			}
+		case newNames[key], r != nil && (a.Departure(r) == nil || !madeAgain(r, repo)):
+		case a.GitHub.Excludes(key):
+			a.excluded++
+		case finished == nil || !repo.CreatedAt.Before(finished.StartedAt):
+			a.tooNew++
+		case (a.Partial || a.Unnamed() != "") && a.mayBeStored(repo.FullName): // a check has failed already
+		default:
+			missing = append(missing, repo.FullName)
+		}
+	}
+	if len(missing) > 0 && len(missing) <= reused {
+		a.fail("github: not_in_backup: no run has tried %s, which may have been renamed since the last one; audit again after the next", prose.Some(missing))
+		return
+	}
+	for _, name := range missing {
 		a.report(nil, Finding{
-			Kind: "not_in_backup", Severity: Critical, Repository: repo.FullName, RunID: finished.ID,
-			Evidence: fmt.Sprintf("It has been on GitHub since %s, and no run has tried to back it up, up to run %d (%s).", prose.Time(repo.CreatedAt), finished.ID, prose.Time(finished.StartedAt)),
+			Kind: "not_in_backup", Severity: Critical, Repository: name, RunID: finished.ID,
+			Evidence: fmt.Sprintf("It has been on GitHub since %s, and no run has tried to back it up, up to run %d (%s).", prose.Time(a.GitHub.Listed[strings.ToLower(name)].CreatedAt), finished.ID, prose.Time(finished.StartedAt)),
 			NextStep: workerToken + " If it was transferred here since that run, just start one. If it is left out on purpose, add it to GITHUB_EXCLUDE.",
 		})
 	}

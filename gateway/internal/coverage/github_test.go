@@ -53,7 +53,7 @@ func TestFindingsFromGitHub(t *testing.T) {
 			"at_risk: critical not_in_backup acme/api; high removed_from_backup acme/api", "another repository of that name", "",
 		},
 		"blocked and unlisted":      {"block acme/api; hide acme/api; run", "at_risk: high removed_from_backup acme/api", "GitHub blocks access", ""},
-		"deleted since the run":     {"delete acme/api", "unknown", "GitHub does not show acme/api", ""},
+		"deleted since the run":     {"delete acme/api", "unknown", "GitHub hides or blocks acme/api", ""},
 		"renamed since the run":     {"rename acme/api acme/core", "ok", "", ""},
 		"renamed, with new commits": {"rename acme/api acme/core; commit acme/core; run", "ok: low removed_from_backup acme/api", "to acme/core", ""},
 		"transferred and stored":    {"rename acme/api initech/core; commit initech/core; run", "ok: low removed_from_backup acme/api", "not in GITHUB_OWNERS: initech/core", ""},
@@ -62,6 +62,7 @@ func TestFindingsFromGitHub(t *testing.T) {
 			"rename acme/api acme/core; hide acme/core; run",
 			"at_risk: critical not_in_backup acme/core; critical removed_from_backup acme/api", "has not been stored under that name", "",
 		},
+		"renamed, and its name reused":  {"rename acme/api acme/legacy; create acme/api", "unknown", "may have been renamed", "run"},
 		"pushed since the run":          {"commit acme/api", "ok", "", ""},
 		"pushed to another branch":      {"commit_on_branch acme/api; tag acme/web; run", "ok", "", ""},
 		"pushed during the clone":       {"commit acme/api; commit_during_clone acme/api; run", "ok", "", ""},
@@ -105,6 +106,41 @@ func TestLostAccessWithoutASidecar(t *testing.T) {
 	s.want(false, "at_risk: medium repo_count_dropped")
 	s.Steps("hide acme/api", "run")
 	s.want(false, "at_risk: critical removed_from_backup; medium repo_count_dropped").says(t, "at least 1 repository")
+}
+
+func TestAGuessDoesNotExplainALowerCount(t *testing.T) {
+	for _, steps := range []string{
+		"create initech/x; run; hide acme/api; run",
+		"create acme/scratch-1; run; hide acme/api; run",
+		"rename acme/api acme/core; hide acme/core; run",
+	} {
+		t.Run(steps, func(t *testing.T) {
+			t.Parallel()
+			s := watched(t, rig.Options{
+				Worker:   &demo.WorkerOptions{Start: time.Now().Add(-100 * day)},
+				Upstream: func(c *upstream.Config) { c.SidecarURL, c.GitHub.Exclude = "", []string{"scratch-*"} },
+			})
+			s.Steps(strings.Split(steps, "; ")...)
+			s.want(false, "unknown").says(t, "nothing says which")
+		})
+	}
+}
+
+func TestManyRenamesAtOnce(t *testing.T) {
+	t.Parallel()
+	s := watched(t, rig.Options{})
+	const renamed = 20
+	for i := range renamed {
+		s.Steps(fmt.Sprint("create acme/old", i))
+	}
+	s.Steps("run")
+	for i := range renamed {
+		s.Steps(fmt.Sprintf("rename acme/old%d acme/new%[1]d", i), fmt.Sprint("commit acme/new", i))
+	}
+	s.Steps("run")
+	if r := s.audit(false); r.Verdict != coverage.OK || len(r.Findings) != renamed {
+		t.Errorf("got %q", r)
+	}
 }
 
 func TestUnreadableGitHubIsNeverOK(t *testing.T) {
@@ -174,6 +210,26 @@ func TestRequestsForAThousandRepositories(t *testing.T) {
 	before := s.GitHubAPI.Used()
 	if again := s.audit(false); s.GitHubAPI.Used() != before || again.String() != r.String() {
 		t.Errorf("an unchanged audit used %d requests of the limit, and gave %q", s.GitHubAPI.Used()-before, again)
+	}
+}
+
+// BenchmarkAuditWithGitHub audits 1,000 repositories, beside the same audit without GitHub.
+func BenchmarkAuditWithGitHub(b *testing.B) {
+	for _, c := range []struct {
+		name   string
+		gitHub *demo.GitHubOptions
+	}{{"baseline", nil}, {"github", new(demo.GitHubOptions)}} {
+		b.Run(c.name, func(b *testing.B) {
+			r := rig.New(b, rig.Options{Worker: new(demo.WorkerOptions), GitHub: c.gitHub})
+			for i := range 500 {
+				r.Steps(fmt.Sprintf("create acme/a%d globex/g%[1]d", i))
+			}
+			r.Steps("run")
+			r.Call("audit_backup_coverage", "")
+			for b.Loop() {
+				r.Call("audit_backup_coverage", "").Want("verdict", "ok")
+			}
+		})
 	}
 }
 

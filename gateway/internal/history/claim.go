@@ -38,7 +38,10 @@ func (c *Collector) Verify(ctx context.Context, e *Evidence, a openapi.Archive, 
 
 // KeptProof returns the proof of a version, or nil if none was made.
 func (c *Collector) KeptProof(ctx context.Context, v *Version) (*proof.Result, error) {
-	claim := proof.Claim{Blob: v.Blob}
+	claim := proof.Claim{File: v.Name, Blob: v.Blob}
+	if v.Owner != nil {
+		claim.Repo = v.Owner.Name
+	}
 	if a := v.Attempt; a != nil && a.Recorded {
 		claim.Commit, claim.Recorded = a.Commit, true
 	}
@@ -47,9 +50,11 @@ func (c *Collector) KeptProof(ctx context.Context, v *Version) (*proof.Result, e
 
 // claimOf says which commit of which repository an archive should be.
 func (c *Collector) claimOf(ctx context.Context, e *Evidence, a openapi.Archive) (claim proof.Claim) {
+	claim.File = a.Name
 	file := e.File(a.Name)
 	if file == nil || a.Commit == "" && (file.InFolder == nil || file.InFolder.Version != a.Version) {
-		return proof.Claim{Unknown: proof.Failure("the file could not be compared with the store")}
+		claim.Unknown = proof.Failure("the file could not be compared with the store")
+		return claim
 	}
 	v := file.Committed()
 	if i := slices.IndexFunc(file.Versions, func(v *Version) bool { return v.Commit == a.Commit }); i >= 0 {

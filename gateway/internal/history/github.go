@@ -146,13 +146,19 @@ func (x *gitHubReader) lookUpUnlisted(ctx context.Context) {
 		}
 		return now
 	}
+	since := now // the first removal of the last month; older ones are low findings anyway
+	for _, r := range unlisted {
+		if at := lastListed(r); at.Before(since) && now.Sub(at) < 31*24*time.Hour {
+			since = at
+		}
+	}
 	slices.SortStableFunc(unlisted, func(a, b *Repo) int {
 		return cmp.Or(lastListed(b).Compare(lastListed(a)), b.Last().At.Compare(a.Last().At))
 	})
 
 	// A 404 counts against the rate limit each time, so an answer stands until the listings change.
 	version := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, slices.Sorted(maps.Keys(x.Listed)))))
-	for _, r := range unlisted[:min(len(unlisted), x.maxLookups())] {
+	for _, r := range unlisted[:min(len(unlisted), x.maxLookups(since))] {
 		x.ask(r, func() error {
 			repo, err := request(x, func() (*github.Repo, error) { return x.client.Lookup(ctx, r.Name, version) })
 			if err != nil && upstream.CodeOf(err) != errcode.NotFound {
@@ -168,12 +174,12 @@ func (x *gitHubReader) lookUpUnlisted(ctx context.Context) {
 }
 
 // maxLookups is what the listings leave of 15 requests for each 1,000 repositories,
-// and one more for each name that the worker has not seen, which may be a new name.
-func (x *gitHubReader) maxLookups() int {
+// and one more for each name that may be a new one: the worker had not seen it by the given time.
+func (x *gitHubReader) maxLookups(since time.Time) int {
 	n := len(x.Listed)
 	lookups := max(15*((n+999)/1000)-n/100-len(x.Owners), 3)
 	for name := range x.Listed {
-		if x.evidence.Repo(name) == nil && !x.Excludes(name) {
+		if r := x.evidence.Repo(name); r == nil && !x.Excludes(name) || r != nil && r.First() != nil && r.First().At.After(since) {
 			lookups++
 		}
 	}

@@ -18,6 +18,8 @@ const (
 	maxKeptPaths = 100 // of each kind
 	// wrongClock is how far in the future a commit's date may be, since its author's machine sets that.
 	wrongClock = 24 * time.Hour
+
+	erased = "GitHub no longer has that commit, as after a force-push"
 )
 
 // compare asks GitHub. The result has a CheckedAt if it is final, and so worth keeping.
@@ -65,8 +67,11 @@ func (p *Prover) compare(ctx context.Context, c Claim, files *openapi.BlobList) 
 // laterCommit picks, from commits that are newest first, the one after the claimed
 // commit that a clone most likely got. others says that it could have got another.
 func laterCommit(c Claim, commits []github.Commit) (id string, others bool) {
-	claimed := slices.IndexFunc(commits, func(commit github.Commit) bool { return commit.ID == c.Commit })
-	if claimed >= 0 {
+	isClaimed := func(commit github.Commit) bool { return commit.ID == c.Commit }
+	if line := firstParents(commits); slices.ContainsFunc(line, isClaimed) {
+		commits = line
+	}
+	if claimed := slices.IndexFunc(commits, isClaimed); claimed >= 0 {
 		commits = commits[:claimed]
 	} else { // a force-push has replaced it, and an older commit must not pass for a later one
 		commits = slices.DeleteFunc(commits, func(commit github.Commit) bool { return commit.Date.Before(c.ReadAfter) })
@@ -80,6 +85,16 @@ func laterCommit(c Claim, commits []github.Commit) (id string, others bool) {
 	return "", false
 }
 
+// firstParents leaves out the commits of merged branches, which were never the head.
+func firstParents(commits []github.Commit) (line []github.Commit) {
+	for _, commit := range commits {
+		if len(line) == 0 || commit.ID == line[len(line)-1].Parent {
+			line = append(line, commit)
+		}
+	}
+	return line
+}
+
 // explainAbsence tells a commit that is gone for good from a repository that the token cannot see.
 func (p *Prover) explainAbsence(ctx context.Context, c Claim) *Result {
 	switch repo, err := p.github.Lookup(ctx, c.Repo, ""); {
@@ -91,7 +106,7 @@ func (p *Prover) explainAbsence(ctx context.Context, c Claim) *Result {
 		return Impossible("GitHub blocks access to the repository")
 	}
 	r := p.result(c, c.Commit, new(comparison), 2)
-	r.Status, r.Reason = NotChecked, "GitHub no longer has that commit, as after a force-push"
+	r.Status, r.Reason = NotChecked, erased
 	return r
 }
 
@@ -108,7 +123,7 @@ func (p *Prover) result(c Claim, commit string, found *comparison, requests int)
 	case found.truncated:
 		r.Reason = "the commit has more files than GitHub lists; those that it lists match"
 	case len(found.notCompared) > 0:
-		r.Reason = "git may have converted the files in not_compared in a way that cannot be undone; all others match"
+		r.Reason = "the paths in not_compared were converted in a way that cannot be undone, or hold a submodule or git's own files; all others match"
 	default:
 		r.Status = Matches
 	}

@@ -15,7 +15,7 @@ import (
 // A comparison is how an archive's files stand to a commit's tree.
 type comparison struct {
 	differing   []string // changed, missing or extra; sorted
-	notCompared []string // git may have converted them in a way that cannot be undone
+	notCompared []string // converted in a way that cannot be undone, or no part of the commit
 	truncated   bool     // GitHub sent only part of the tree
 	entries     map[string]github.TreeEntry
 }
@@ -42,8 +42,8 @@ func compare(archive *openapi.BlobList, tree *github.Tree) *comparison {
 			c.compareFile(file, c.entries[file.Path], archive.Reencoded)
 		case file.PathEscaped:
 			escaped = append(escaped, file)
-		case !tree.Truncated && !c.outsideCommit(file.Path):
-			c.differing = append(c.differing, file.Path)
+		default:
+			c.addExtra(file.Path)
 		}
 	}
 	// A name that is not UTF-8 cannot come through GitHub's JSON whole, so only its content is compared.
@@ -51,8 +51,8 @@ func compare(archive *openapi.BlobList, tree *github.Tree) *comparison {
 		paths := slices.DeleteFunc(renamed[file.ID], func(p string) bool { return !unmatched[p] })
 		if renamed[file.ID] = paths; len(paths) > 0 {
 			delete(unmatched, paths[0])
-		} else if !tree.Truncated && !c.outsideCommit(file.Path) {
-			c.differing = append(c.differing, file.Path)
+		} else {
+			c.addExtra(file.Path)
 		}
 	}
 	for missing := range unmatched {
@@ -60,17 +60,21 @@ func compare(archive *openapi.BlobList, tree *github.Tree) *comparison {
 	}
 	slices.Sort(c.differing)
 	slices.Sort(c.notCompared)
+	c.notCompared = slices.Compact(c.notCompared)
 	return c
 }
 
-// outsideCommit reports whether a clone may have a file at this path that its commit does not.
-func (c *comparison) outsideCommit(file string) bool {
+// addExtra takes a file that the tree does not have. A clone may have such files in .git and in submodules.
+func (c *comparison) addExtra(file string) {
 	for dir := path.Dir(file); dir != "." && dir != "/"; dir = path.Dir(dir) {
 		if dir == ".git" || c.entries[dir].Type == "commit" {
-			return true
+			c.notCompared = append(c.notCompared, dir)
+			return
 		}
 	}
-	return false
+	if !c.truncated {
+		c.differing = append(c.differing, file)
+	}
 }
 
 func (c *comparison) compareFile(file *openapi.FileBlob, e github.TreeEntry, reencoded []string) {
@@ -80,7 +84,8 @@ func (c *comparison) compareFile(file *openapi.FileBlob, e github.TreeEntry, ree
 		c.differing = append(c.differing, file.Path)
 	case e.ID == file.ID, e.ID == file.LFSPointer, slices.Contains(file.Unconverted, e.ID):
 	case file.MinSize > 0 && file.MinSize <= e.Size && e.Size <= file.MaxSize,
-		file.Ident == e.ID && len(file.Unconverted) == 0, // too large to convert back
+		// It is too large to convert back, or was committed with an ident that was expanded already.
+		file.Ident == e.ID && (len(file.Unconverted) == 0 || file.Size == e.Size),
 		slices.ContainsFunc(reencoded, matchesPath):
 		c.notCompared = append(c.notCompared, file.Path)
 	default:
@@ -89,7 +94,7 @@ func (c *comparison) compareFile(file *openapi.FileBlob, e github.TreeEntry, ree
 }
 
 // differsFromBoth reports whether the archive differs in a path that two commits
-// have alike. No commit between them then explains it.
+// have alike. A commit between them explains that only if it was reverted at once.
 func differsFromBoth(a, b *comparison) bool {
 	return !a.truncated && !b.truncated && slices.ContainsFunc(a.differing, func(p string) bool { return a.entries[p] == b.entries[p] })
 }

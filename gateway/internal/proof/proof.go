@@ -25,6 +25,7 @@ const (
 
 // A Claim is what the records say that an archive is.
 type Claim struct {
+	File   string // the archive's name
 	Blob   string // the archive's git blob ID; empty unless the store has it
 	Repo   string
 	Commit string // empty if none was recorded
@@ -36,6 +37,9 @@ type Claim struct {
 	// Unknown, unless nil, is the result to give because the claim cannot be told.
 	Unknown *Result
 }
+
+// key has the file's name, so that an archive which is copied over another does not bring its proof along.
+func (c *Claim) key() string { return c.Blob + " " + c.File }
 
 // A Result is a proof, or the reason why there is none.
 type Result struct {
@@ -76,9 +80,12 @@ func (p *Prover) Kept(ctx context.Context, c Claim) (*Result, error) {
 	if c.Blob == "" {
 		return nil, nil
 	}
-	kept, err := p.state.Proof(ctx, c.Blob)
-	if kept == nil || c.Recorded && c.Commit != kept.Claimed {
+	kept, err := p.state.Proof(ctx, c.key())
+	switch {
+	case kept == nil, c.Recorded && c.Commit != kept.Claimed, c.Repo != "" && !strings.EqualFold(c.Repo, kept.Repository):
 		return nil, err
+	case kept.Reason == erased && time.Since(kept.CheckedAt) > 24*time.Hour: // it may have been pushed again
+		return nil, nil
 	}
 	return &Result{Proof: *kept}, nil
 }
@@ -115,7 +122,7 @@ func (p *Prover) Prove(ctx context.Context, c Claim, v *openapi.Verification, co
 		p.countRefs(ctx, r, v)
 	}
 	if r.Requests > spent {
-		r.KeepErr = p.state.KeepProof(ctx, c.Blob, &r.Proof)
+		r.KeepErr = p.state.KeepProof(ctx, c.key(), &r.Proof)
 	}
 	return r
 }

@@ -67,7 +67,7 @@ func backUpWithGit(t *testing.T, r *rig.Rig, files []demo.File, change string) {
 func TestArchivesThatGitAndTarMade(t *testing.T) {
 	const weights = "what LFS keeps"
 	files := []demo.File{
-		{Path: ".gitattributes", Content: "*.bat eol=crlf\n*.c ident\nboth.c eol=crlf\n*.bin filter=lfs -text\n*.ps1 working-tree-encoding=UTF-16LE\n"},
+		{Path: ".gitattributes", Content: "*.sh eol=lf\n*.bat eol=crlf\n*.c ident\nboth.c eol=crlf\n*.bin filter=lfs -text\n*.ps1 working-tree-encoding=UTF-16LE\n"},
 		{Path: "README.md", Content: "text\n"},
 		{Path: "empty", Content: ""},
 		{Path: "docs/é ü.md", Content: "windows\r\n"},
@@ -83,20 +83,26 @@ func TestArchivesThatGitAndTarMade(t *testing.T) {
 		extra                 demo.File
 		change, status, paths string
 	}{
-		"as cloned":            {change: `grep -q '\$Id: ' both.c; test $(wc -c <make.bat) = 10`, status: "matches_github"},
-		"with LFS content":     {change: "printf '" + weights + "' >model.bin", status: "matches_github"},
-		"with a submodule":     {change: "echo x >vendor/lib/x.go", status: "matches_github"},
-		"with a hard link":     {extra: demo.File{Path: "copy.md", Content: "text\n"}, change: "ln -f README.md copy.md", status: "matches_github"},
-		"mixed line ends":      {extra: demo.File{Path: "mixed.bat", Content: "one\r\ntwo\n"}, status: "not_checked", paths: "mixed.bat"},
-		"large and converted":  {extra: demo.File{Path: "large.bat", Content: strings.Repeat("a\n", 1<<20)}, status: "not_checked", paths: "large.bat"},
-		"in another encoding":  {extra: demo.File{Path: "a/b.ps1", Content: "echo\n"}, status: "not_checked", paths: "a/b.ps1"},
-		"changed":              {change: "echo test >README.md", status: "differs", paths: "README.md"},
-		"missing and extra":    {change: "mv empty added", status: "differs", paths: "added,empty"},
-		"other LFS content":    {change: "echo other >model.bin", status: "differs", paths: "model.bin"},
-		"changed with CRLF":    {change: `printf 'one\r\ntwx\r\n' >make.bat`, status: "differs", paths: "make.bat"},
-		"changed beside ident": {change: "echo 'int b;' >>main.c", status: "differs", paths: "main.c"},
-		"another link":         {change: "ln -sf run.sh link", status: "differs", paths: "link"},
-		"no longer executable": {change: "chmod -x run.sh", status: "differs", paths: "run.sh"},
+		"as cloned":                {change: `grep -q '\$Id: ' both.c; test $(wc -c <make.bat) = 10`, status: "matches_github"},
+		"with LFS content":         {change: "printf '" + weights + "' >model.bin", status: "matches_github"},
+		"with a submodule":         {change: "echo x >vendor/lib/x.go; echo y >vendor/lib/y.go", status: "not_checked", paths: "vendor/lib"},
+		"with a hard link":         {extra: demo.File{Path: "copy.md", Content: "text\n"}, change: "ln -f README.md copy.md", status: "matches_github"},
+		"mixed line ends":          {extra: demo.File{Path: "mixed.bat", Content: "one\r\ntwo\n"}, status: "not_checked", paths: "mixed.bat"},
+		"large and converted":      {extra: demo.File{Path: "large.bat", Content: strings.Repeat("a\n", 1<<20)}, status: "not_checked", paths: "large.bat"},
+		"in another encoding":      {extra: demo.File{Path: "a/b.ps1", Content: "echo\n"}, status: "not_checked", paths: "a/b.ps1"},
+		"with git's own files":     {change: "mkdir .git; echo x >.git/config", status: "not_checked", paths: ".git"},
+		"with an empty ident":      {extra: demo.File{Path: "old.c", Content: "$Id: $\n"}, status: "matches_github"},
+		"with an old ident":        {extra: demo.File{Path: "old.c", Content: "$Id: " + strings.Repeat("1", 40) + " $\n"}, status: "not_checked", paths: "old.c"},
+		"converted by the host":    {change: `printf 'text\r\n' >README.md`, status: "matches_github"},
+		"converted against a rule": {change: `printf '#!/bin/sh\r\n' >run.sh`, status: "differs", paths: "run.sh"},
+		"committed with CRLF":      {extra: demo.File{Path: "dos.txt", Content: strings.Repeat("a\r\n", 100)}, change: `printf 'b\r\n' >>dos.txt`, status: "differs", paths: "dos.txt"},
+		"changed":                  {change: "echo test >README.md", status: "differs", paths: "README.md"},
+		"missing and extra":        {change: "mv empty added", status: "differs", paths: "added,empty"},
+		"other LFS content":        {change: "echo other >model.bin", status: "differs", paths: "model.bin"},
+		"changed with CRLF":        {change: `printf 'one\r\ntwx\r\n' >make.bat`, status: "differs", paths: "make.bat"},
+		"changed beside ident":     {change: "echo 'int b;' >>main.c", status: "differs", paths: "main.c"},
+		"another link":             {change: "ln -sf run.sh link", status: "differs", paths: "link"},
+		"no longer executable":     {change: "chmod -x run.sh", status: "differs", paths: "run.sh"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r, files := newRig(t, rig.Options{}), files[:len(files):len(files)]
@@ -138,6 +144,15 @@ func TestAnOlderCommitDoesNotPass(t *testing.T) {
 	r.Steps("commit acme/api", "run")
 	tamper(t, r, "rm CHANGELOG.md")
 	r.Call(verify, api).Want("proof.status", "differs", "proof.differing_paths.*", "CHANGELOG.md")
+}
+
+func TestACopiedArchiveDoesNotBringItsProof(t *testing.T) {
+	r := newRig(t, rig.Options{})
+	r.Steps("run")
+	r.Call(audit, deep).Want("verdict", "ok")
+	sh(t, r.ArchiveDir, "", "cp notes.tar.gz api.tar.gz; touch -t 202001010000 api.tar.gz; git -c user.name=a -c user.email=a@example.com commit -qm other api.tar.gz")
+	r.Call(audit, deep).Want("archives.*.proof", "differs,matches_github")
+	r.Call("restore_repository", api).Says("approval.preview", "Proof: differs")
 }
 
 func TestAPushBetweenHeadAndClone(t *testing.T) {
@@ -219,7 +234,7 @@ func TestPathsObeyPolicyAndRedaction(t *testing.T) {
 	doc := r.Call(verify, api).Want("proof.total_differing", "2", "proof.differing_paths.#", "1").Lacks("main.go").Says("warnings.*", "leaves out 1 path")
 	r.Call(audit, deep).Lacks("main.go")
 	blob := rig.Must(exec.Command("git", "-C", r.ArchiveDir, "rev-parse", doc.Get("version")+":api.tar.gz").Output())(t)
-	if kept := rig.Must(r.State.Proof(t.Context(), strings.TrimSpace(string(blob))))(t); kept == nil || strings.Contains(fmt.Sprint(kept), demo.SampleToken()) {
+	if kept := rig.Must(r.State.Proof(t.Context(), strings.TrimSpace(string(blob))+" api.tar.gz"))(t); kept == nil || strings.Contains(fmt.Sprint(kept), demo.SampleToken()) {
 		t.Errorf("the state store has %+v", kept)
 	}
 }

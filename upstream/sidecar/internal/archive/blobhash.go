@@ -20,12 +20,18 @@ const maxConvertBytes = 1 << 20
 
 var expandedIdent = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$Id: ([0-9a-f]{40}) \$`) })
 
+// A hashedFile keeps apart what holds only if git may have converted the file's line ends.
+type hashedFile struct {
+	openapi.FileBlob
+	withLF []string // blob IDs
+}
+
 // A blobHasher works out which blobs git could have checked out as a file.
 type blobHasher struct {
 	buffer []byte
 }
 
-func (h *blobHasher) hash(content io.Reader, size int64) (blob openapi.FileBlob, _ error) {
+func (h *blobHasher) hash(content io.Reader, size int64) (blob hashedFile, _ error) {
 	if want := int(min(size, maxConvertBytes)); len(h.buffer) < want {
 		h.buffer = make([]byte, min(2*want, maxConvertBytes))
 	}
@@ -52,18 +58,23 @@ func (h *blobHasher) hash(content io.Reader, size int64) (blob openapi.FileBlob,
 	if allCRLF {
 		blob.MinSize, blob.MaxSize = size-ends.crlf, size-1
 	}
+	if blob.Ident != "" {
+		blob.Size = size
+	}
 	if size > maxConvertBytes {
 		return blob, nil
 	}
 	forms := [][]byte{chunk}
 	if blob.Ident != "" {
-		forms = append(forms, expandedIdent().ReplaceAllLiteral(chunk, []byte("$Id$")))
-		blob.Unconverted = append(blob.Unconverted, blobID(forms[1]))
+		for _, empty := range []string{"$Id$", "$Id: $"} {
+			form := expandedIdent().ReplaceAllLiteral(chunk, []byte(empty))
+			forms, blob.Unconverted = append(forms, form), append(blob.Unconverted, blobID(form))
+		}
 	}
 	if allCRLF {
 		blob.MinSize++ // a blob with no CR at all is among the IDs
 		for _, form := range forms {
-			blob.Unconverted = append(blob.Unconverted, blobID(bytes.ReplaceAll(form, []byte("\r\n"), []byte("\n"))))
+			blob.withLF = append(blob.withLF, blobID(bytes.ReplaceAll(form, []byte("\r\n"), []byte("\n"))))
 		}
 	}
 	return blob, nil

@@ -3,7 +3,6 @@ package archive
 import (
 	"io"
 	"path"
-	"slices"
 	"strings"
 
 	"github-backup-mcp/openapi"
@@ -14,18 +13,16 @@ const (
 	maxBlobFiles       = 50_000
 	maxBlobPathBytes   = 4 << 20
 	maxAttributesBytes = 256 << 10
-	maxReencodedGlobs  = 1000
 )
 
 // A blobLister gathers the blob IDs of an archive's members while they are walked.
 type blobLister struct {
-	hasher    blobHasher
-	files     []openapi.FileBlob
-	byPath    map[string]int
-	pathBytes int
-	tooMany   bool
-	usesLFS   bool
-	reencoded []string
+	hasher     blobHasher
+	files      []hashedFile
+	byPath     map[string]int
+	pathBytes  int
+	tooMany    bool
+	attributes attributes
 }
 
 func (l *blobLister) add(m *member) error {
@@ -53,7 +50,7 @@ func (l *blobLister) add(m *member) error {
 	return nil
 }
 
-func (l *blobLister) blobOf(m *member) (blob openapi.FileBlob, err error) {
+func (l *blobLister) blobOf(m *member) (blob hashedFile, err error) {
 	switch {
 	case m.objectID != "":
 		blob.ID = m.objectID
@@ -66,7 +63,7 @@ func (l *blobLister) blobOf(m *member) (blob openapi.FileBlob, err error) {
 	case path.Base(m.path) == ".gitattributes" && m.size <= maxAttributesBytes:
 		var text strings.Builder
 		blob, err = l.hasher.hash(io.TeeReader(m.content, &text), m.size)
-		l.addAttributes(path.Dir(m.path), text.String())
+		l.attributes.add(path.Dir(m.path), text.String())
 	default:
 		return l.hasher.hash(m.content, m.size)
 	}
@@ -84,42 +81,18 @@ func gitMode(m *member) string {
 	return "100644"
 }
 
-// addAttributes notes the conversions that a file's own bytes do not show.
-func (l *blobLister) addAttributes(dir, text string) {
-	for line := range strings.Lines(text) {
-		fields := strings.Fields(line)
-		if len(fields) < 2 || strings.HasPrefix(fields[0], "#") {
-			continue
-		}
-		l.usesLFS = l.usesLFS || slices.Contains(fields[1:], "filter=lfs")
-		if strings.Contains(line, "working-tree-encoding=") && len(l.reencoded) < maxReencodedGlobs && len(fields[0]) <= maxPathBytes {
-			glob := fields[0]
-			if !strings.Contains(glob, "/") { // such a pattern matches at any depth
-				glob = "**/" + glob
-			}
-			l.reencoded = append(l.reencoded, path.Join(dir, glob))
-		}
-	}
-}
-
 // list returns the files below the top folder, which may be empty.
 func (l *blobLister) list(topFolder string) *openapi.BlobList {
 	prefix := strings.TrimPrefix(topFolder+"/", "/")
-	list := &openapi.BlobList{Files: l.files[:0], TooMany: l.tooMany}
-	if list.Files == nil {
-		list.Files = []openapi.FileBlob{}
-	}
-	for _, blob := range l.files {
+	list := &openapi.BlobList{Files: make([]openapi.FileBlob, 0, len(l.files)), TooMany: l.tooMany}
+	for _, file := range l.files {
+		blob := l.attributes.apply(file)
 		var inside bool
-		if blob.Path, inside = strings.CutPrefix(blob.Path, prefix); !inside {
-			continue
+		if blob.Path, inside = strings.CutPrefix(blob.Path, prefix); inside {
+			list.Files = append(list.Files, blob)
 		}
-		if !l.usesLFS {
-			blob.LFSPointer = ""
-		}
-		list.Files = append(list.Files, blob)
 	}
-	for _, glob := range l.reencoded {
+	for _, glob := range l.attributes.reencoded {
 		list.Reencoded = append(list.Reencoded, strings.TrimPrefix(glob, prefix))
 	}
 	return list
