@@ -93,6 +93,9 @@ linters:
           allow: [$gostd]
   exclusions:
     presets: [std-error-handling]
+    rules:
+      # staticcheck knows only encoding/json's tag options, and this is go-json-experiment's.
+      - {linters: [staticcheck], text: "unknown `embed` tag option"}
 
 formatters:
   enable: [gofmt, goimports]

@@ -116,7 +116,7 @@ func replay(t *testing.T, scenario string, edit func(*recording)) *github.Client
 	var recordings []recording
 	text := rig.Must(os.ReadFile(octokit + "fixtures/scenarios/api.github.com/" + scenario + "/normalized-fixture.json"))(t)
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		i := slices.IndexFunc(recordings, func(r recording) bool { return r.Method == "get" && r.Path == req.RequestURI })
+		i := slices.IndexFunc(recordings, func(r recording) bool { return strings.EqualFold(r.Method, http.MethodGet) && r.Path == req.RequestURI })
 		if i < 0 {
 			t.Errorf("%s was not recorded", req.RequestURI)
 			return
