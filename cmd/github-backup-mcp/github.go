@@ -80,11 +80,12 @@ func (d *doctor) checkGitHub(ctx context.Context) {
 	for _, warning := range status.Warnings() {
 		d.add(statusWarn, "GitHub", warning)
 	}
-	if slices.Contains(status.Scopes, "repo") {
+	switch {
+	case status.Scopes == nil:
+	case slices.Contains(status.Scopes, "repo"):
 		d.add(statusWarn, "GitHub", "GITHUB_TOKEN is a classic token that can also write. Prefer a fine-grained one that only reads contents and metadata")
-	}
-	if gap := status.ScopeGap(); gap != "" {
-		d.add(statusWarn, "GitHub", gap)
+	default:
+		d.add(statusWarn, "GitHub", "GITHUB_TOKEN is a classic token without the scope repo, so it sees no private repository")
 	}
 	for _, owner := range client.Owners() {
 		d.checkOwner(ctx, client, owner)

@@ -48,17 +48,7 @@ func (w *Worker) checkOutFile(file string) error {
 	return os.Chtimes(w.inStore(file), w.storeTime(), w.storeTime())
 }
 
-func (w *Worker) forgetHash(repo string) error {
-	saved, err := w.hashes.load()
-	if err != nil {
-		return err
-	}
-	if _, known := saved[repo]; !known {
-		return impossible("no hash of %s is saved", repo)
-	}
-	saved[repo] = ""
-	return w.hashes.save(saved)
-}
+func (w *Worker) forgetHash(repo string) error { return w.replaceHash(repo, "") }
 
 // skip leaves app.db as one from another host would: it has a hash that this store lacks.
 func (w *Worker) skip(repo string) error {
@@ -66,6 +56,10 @@ func (w *Worker) skip(repo string) error {
 	if err != nil {
 		return err
 	}
+	return w.replaceHash(repo, src.head.id())
+}
+
+func (w *Worker) replaceHash(repo, hash string) error {
 	saved, err := w.hashes.load()
 	if err != nil {
 		return err
@@ -73,6 +67,6 @@ func (w *Worker) skip(repo string) error {
 	if _, known := saved[repo]; !known {
 		return impossible("no hash of %s is saved", repo)
 	}
-	saved[repo] = src.head.id()
+	saved[repo] = hash
 	return w.hashes.save(saved)
 }

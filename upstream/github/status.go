@@ -3,7 +3,6 @@ package github
 import (
 	"context"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
@@ -78,12 +77,4 @@ func expiryOf(h http.Header) time.Time {
 		}
 	}
 	return time.Time{}
-}
-
-// ScopeGap has a sentence if the token is known to see no private repository.
-func (s *Status) ScopeGap() string {
-	if s.Scopes == nil || slices.Contains(s.Scopes, "repo") {
-		return ""
-	}
-	return "GITHUB_TOKEN is a classic token without the scope repo, so it sees no private repository"
 }

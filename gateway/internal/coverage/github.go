@@ -18,12 +18,11 @@ func (a *audit) sawGitHub() bool { return a.GitHub != nil && a.GitHub.Err == nil
 
 // checkGitHub holds what the worker has seen against what there is to store.
 func (a *audit) checkGitHub() {
-	const kinds = "not_in_backup, behind"
 	if a.GitHub == nil {
 		return
 	}
 	if a.GitHub.Err != nil {
-		a.fail("github: "+kinds+": %v", a.GitHub.Err)
+		a.fail("github: not_in_backup, behind: %v", a.GitHub.Err)
 		return
 	}
 	failures := len(a.Failed)

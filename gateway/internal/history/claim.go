@@ -25,15 +25,16 @@ func (c *Collector) Verify(ctx context.Context, e *Evidence, a openapi.Archive, 
 	if err != nil {
 		return nil, nil, err
 	}
+	// A round keeps every verification, so the blobs stay behind. The answer may be shared, so this is a copy.
+	checked := *v
+	checked.Blobs = nil
 	if outcome, _ := Integrity(v); outcome == Corrupt {
-		return v, nil, nil
+		return &checked, nil, nil
 	}
 	if a.Commit == "" && v.Archive.Version != a.Version {
-		return v, proof.Failure("the file changed while it was read"), nil
+		return &checked, proof.Failure("the file changed while it was read"), nil
 	}
-	result := c.prover.Prove(ctx, claim, v, countRefs)
-	v.Blobs = nil // a round keeps every verification
-	return v, result, nil
+	return &checked, c.prover.Prove(ctx, claim, v, countRefs), nil
 }
 
 // KeptProof returns the proof of a version, or nil if none was made.

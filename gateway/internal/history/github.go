@@ -82,7 +82,7 @@ func (c *Collector) ReadGitHub(ctx context.Context, e *Evidence) *GitHub {
 	reader.lookUpUnlisted(ctx)
 	for _, r := range e.Repos {
 		if repo := g.Find(r); repo != nil && !repo.Disabled && r.LastSuccess != nil && r.LastSuccess.Recorded {
-			reader.ask(r, func() error { return reader.readBranches(ctx, r, repo) })
+			reader.noteFailure(r, reader.readBranches(ctx, r, repo))
 		}
 	}
 	return g
@@ -116,8 +116,7 @@ type gitHubReader struct {
 	noActivity bool  // this GitHub does not list a branch's pushes
 }
 
-func (x *gitHubReader) ask(r *Repo, question func() error) {
-	err := question()
+func (x *gitHubReader) noteFailure(r *Repo, err error) {
 	if err != nil {
 		x.Unread[err.Error()] = append(x.Unread[err.Error()], r.Name)
 	}
@@ -159,17 +158,14 @@ func (x *gitHubReader) lookUpUnlisted(ctx context.Context) {
 	// A 404 counts against the rate limit each time, so an answer stands until the listings change.
 	version := fmt.Sprintf("%x", sha256.Sum256(fmt.Append(nil, slices.Sorted(maps.Keys(x.Listed)))))
 	for _, r := range unlisted[:min(len(unlisted), x.maxLookups(since))] {
-		x.ask(r, func() error {
-			repo, err := request(x, func() (*github.Repo, error) { return x.client.Lookup(ctx, r.Name, version) })
-			if err != nil && upstream.CodeOf(err) != errcode.NotFound {
-				return err
-			}
-			if repo != nil { // the listing's copy is the newer
-				repo = cmp.Or(x.Listed[strings.ToLower(repo.FullName)], repo)
-			}
-			x.Unlisted[r] = repo
-			return nil
-		})
+		switch repo, err := request(x, func() (*github.Repo, error) { return x.client.Lookup(ctx, r.Name, version) }); {
+		case err == nil: // the listing's copy is the newer
+			x.Unlisted[r] = cmp.Or(x.Listed[strings.ToLower(repo.FullName)], repo)
+		case upstream.CodeOf(err) == errcode.NotFound:
+			x.Unlisted[r] = nil
+		default:
+			x.noteFailure(r, err)
+		}
 	}
 }
 

@@ -37,16 +37,17 @@ func (p *Prover) compare(ctx context.Context, c Claim, files *openapi.BlobList) 
 	}
 
 	// The worker reads the head before it clones, so a push may have come between.
+	const undecided = "it is not the recorded commit, and whether it is a later one could not be checked: %v"
 	commits, err := p.github.CommitsUntil(ctx, c.Repo, c.StoredAt.Add(wrongClock))
 	if err != nil {
-		return Failure("it is not the recorded commit, and whether it is a later one could not be checked: %v", err)
+		return Failure(undecided, err)
 	}
 	likeliest, others := laterCommit(c, commits)
 	if likeliest == "" {
 		return p.result(c, c.Commit, claimed, 2)
 	}
 	if tree, err = p.github.Tree(ctx, c.Repo, likeliest); err != nil {
-		return Failure("it is not the recorded commit, and whether it is a later one could not be checked: %v", err)
+		return Failure(undecided, err)
 	}
 	later := compare(files, tree)
 	switch {

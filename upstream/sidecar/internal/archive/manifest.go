@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha1"
 	"encoding/hex"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -76,8 +75,7 @@ func blobSHA1(m *member, buf []byte) (id [sha1.Size]byte, err error) {
 	if m.kind == kindSymlink && m.objectID == "" {
 		content, size = strings.NewReader(m.link), int64(len(m.link))
 	}
-	sum := sha1.New()
-	fmt.Fprintf(sum, "blob %d\x00", size)
+	sum := newBlobHash(size)
 	_, err = io.CopyBuffer(sum, content, buf)
 	sum.Sum(id[:0])
 	return id, err
