@@ -108,6 +108,16 @@ func TestLostAccessWithoutASidecar(t *testing.T) {
 	s.want(false, "at_risk: critical removed_from_backup; medium repo_count_dropped").says(t, "at least 1 repository")
 }
 
+func TestAFormerNameIsNotBehind(t *testing.T) {
+	t.Parallel()
+	s := watched(t, rig.Options{
+		Worker:   &demo.WorkerOptions{Start: time.Now().Add(-100 * day)},
+		Upstream: func(c *upstream.Config) { c.SidecarURL = "" },
+	})
+	s.Steps("rename acme/api acme/core", "commit acme/core", "run")
+	s.want(false, "ok")
+}
+
 func TestAGuessDoesNotExplainALowerCount(t *testing.T) {
 	for _, steps := range []string{
 		"create initech/x; run; hide acme/api; run",

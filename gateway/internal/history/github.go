@@ -81,7 +81,10 @@ func (c *Collector) ReadGitHub(ctx context.Context, e *Evidence) *GitHub {
 	reader := &gitHubReader{GitHub: g, client: c.github, evidence: e}
 	reader.lookUpUnlisted(ctx)
 	for _, r := range e.Repos {
-		if repo := g.Find(r); repo != nil && !repo.Disabled && r.LastSuccess != nil && r.LastSuccess.Recorded {
+		switch repo := g.Find(r); {
+		case repo == nil || repo.Disabled || r.LastSuccess == nil || !r.LastSuccess.Recorded:
+		case cmp.Or(e.Repo(repo.FullName), r) != r: // r is a former name, and the worker has the new one
+		default:
 			reader.noteFailure(r, reader.readBranches(ctx, r, repo))
 		}
 	}
