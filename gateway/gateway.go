@@ -25,6 +25,8 @@ import (
 	"log/slog"
 	"time"
 
+	"github-backup-mcp/gateway/internal/audit"
+	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/mcpserver"
 	"github-backup-mcp/gateway/internal/metrics"
 	"github-backup-mcp/gateway/internal/notify"
@@ -60,6 +62,7 @@ type Config struct {
 // A Gateway serves any number of callers at once.
 type Gateway struct {
 	cfg      Config
+	auditor  *audit.Auditor
 	metrics  *metrics.Metrics
 	notifier *notify.Notifier
 	pipeline *pipeline.Pipeline
@@ -68,13 +71,17 @@ type Gateway struct {
 
 // New returns a gateway with the default policy. It makes no request.
 func New(cfg Config) *Gateway {
+	evidence := history.NewCollector(cfg.Upstream, cfg.State, cfg.Secrets)
 	g := &Gateway{
 		cfg:      cfg,
+		auditor:  audit.New(evidence, cfg.State),
 		metrics:  metrics.New(cfg.Upstream, cfg.State),
 		notifier: notify.New(notify.Config{URL: cfg.WebhookURL, Name: "MCP_APPROVAL_WEBHOOK_URL", Secrets: cfg.Secrets, Log: cfg.Log}),
 	}
 	g.pipeline = pipeline.New(pipeline.Config{
-		Tools: tools.All(cfg.Upstream, cfg.State, cfg.Secrets, cfg.WorkerCloneURL),
+		Tools: tools.All(tools.Config{
+			Clients: cfg.Upstream, State: cfg.State, Secrets: cfg.Secrets, Evidence: evidence, Auditor: g.auditor, CloneURL: cfg.WorkerCloneURL,
+		}),
 		State: cfg.State, Secrets: cfg.Secrets, Log: cfg.Log, Metrics: g.metrics, Notifier: g.notifier,
 		ReadOnly: cfg.ReadOnly, MaxResultBytes: cfg.MaxResultBytes, CallerRateLimit: cfg.CallerRateLimit,
 		ApprovalTTL: cfg.ApprovalTTL, Warning: cfg.Notice,

@@ -70,6 +70,9 @@ const storeTimeout = 8 * time.Second
 // A Query says what a caller needs besides the usual evidence.
 type Query struct {
 	Want Want // may be nil
+	// Whole names a repository, with or without its owner, of which every attempt
+	// is needed, and the attempt behind every version.
+	Whole string
 	// AskRemote has the store's remote asked for its head, which can be slow.
 	// Otherwise what counts as pushed goes by the store's own record.
 	AskRemote bool

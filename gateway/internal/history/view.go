@@ -2,6 +2,7 @@ package history
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -81,6 +82,20 @@ func (v *View) Unnamed() string {
 		}
 	}
 	return ""
+}
+
+// AttemptsSince returns every attempt made at or after t, with its repository.
+// The attempts of one repository come newest first.
+func (v *View) AttemptsSince(t time.Time) iter.Seq2[*Repo, Attempt] {
+	return func(yield func(*Repo, Attempt) bool) {
+		for _, r := range v.Repos {
+			for _, a := range r.Attempts {
+				if !a.At.Before(t) && !yield(r, a) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // Repo returns the repository owner/name, in any letter case, or nil.

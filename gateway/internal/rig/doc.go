@@ -164,7 +164,7 @@ func (d Doc) Into(v any) {
 
 var outputSchemas = sync.OnceValues(func() (map[string]*jsonschema.Resolved, error) {
 	schemas := map[string]*jsonschema.Resolved{}
-	for _, t := range tools.All(new(upstream.Clients), nil, nil, "") {
+	for _, t := range tools.All(tools.Config{Clients: new(upstream.Clients)}) {
 		var schema jsonschema.Schema
 		doc, _ := json.Marshal(t.OutputSchema()) // a Schema always encodes
 		err := json.Unmarshal(doc, &schema)

@@ -5,6 +5,7 @@ package tools
 import (
 	"golang.org/x/sync/semaphore"
 
+	"github-backup-mcp/gateway/internal/audit"
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/policy/state"
@@ -18,16 +19,27 @@ type set struct {
 	state      *state.State
 	secrets    *redact.Redactor
 	evidence   *history.Collector
+	auditor    *audit.Auditor
 	texts      textCache
 	largeReads *semaphore.Weighted
 	cloneURL   string // the worker's, for diagnosis commands; empty is the default
 }
 
+// Config is what the tools are given.
+type Config struct {
+	Clients  *upstream.Clients
+	State    *state.State
+	Secrets  *redact.Redactor
+	Evidence *history.Collector
+	Auditor  *audit.Auditor
+	CloneURL string
+}
+
 // All returns every tool. None does anything until it is called.
-func All(clients *upstream.Clients, store *state.State, secrets *redact.Redactor, cloneURL string) []*tool.Tool {
+func All(cfg Config) []*tool.Tool {
 	s := &set{
-		Clients: clients, state: store, secrets: secrets, cloneURL: cloneURL,
-		evidence: history.NewCollector(clients, store, secrets), largeReads: semaphore.NewWeighted(1),
+		Clients: cfg.Clients, state: cfg.State, secrets: cfg.Secrets, cloneURL: cfg.CloneURL,
+		evidence: cfg.Evidence, auditor: cfg.Auditor, largeReads: semaphore.NewWeighted(1),
 	}
 	return []*tool.Tool{
 		s.getSystemHealth(),
