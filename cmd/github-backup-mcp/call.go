@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -18,9 +17,7 @@ import (
 )
 
 const (
-	exitAtRisk = 3
-	// maxHistoryAudits bounds the audits that preloadHistory makes.
-	maxHistoryAudits = 20
+	exitAtRisk       = 3
 	toolArgumentHint = "write a tool's arguments as name=value, with no dashes"
 )
 
@@ -95,24 +92,6 @@ func call(ctx context.Context, env *setting.Env, args []string, opts callOptions
 		return cli.Exit(exitAtRisk)
 	}
 	return err
-}
-
-// preloadHistory repeats the audit until it is complete or makes no progress.
-// One audit reads only part of a long history, and a process that cron starts
-// has nothing cached from the last one.
-func (a *app) preloadHistory(ctx context.Context) {
-	var lastSkipped []string
-	for range maxHistoryAudits {
-		doc, failed := a.gw.Call(ctx, gateway.Stdio, auditTool, nil)
-		var result toolResult
-		if err := json.Unmarshal(doc, &result); err != nil || failed {
-			return
-		}
-		if result.Complete || slices.Equal(result.ChecksSkipped, lastSkipped) {
-			return
-		}
-		lastSkipped = result.ChecksSkipped
-	}
 }
 
 // parseToolCall parses TOOL [name=value ...]. Every value becomes a JSON string,
