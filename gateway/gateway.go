@@ -20,6 +20,7 @@ package gateway
 
 import (
 	"context"
+	"crypto/x509"
 	"encoding/json"
 	"io"
 	"log/slog"
@@ -57,6 +58,13 @@ type Config struct {
 	PublicURL       string // where approvers reach the gateway, if they can
 	Notice          string // a warning that every result carries, if set
 	WorkerCloneURL  string // what the worker clones, with {owner} and {name}; empty is its SSH alias
+
+	WebhookFormat  string         // slack, discord, teams, ntfy or json; empty is slack
+	WebhookRootCAs *x509.CertPool // for reaching webhooks; nil means the system's
+}
+
+func (cfg *Config) webhook(url string) notify.Webhook {
+	return notify.Webhook{URL: url, Format: notify.Format(cfg.WebhookFormat), RootCAs: cfg.WebhookRootCAs}
 }
 
 // A Gateway serves any number of callers at once.
@@ -76,7 +84,7 @@ func New(cfg Config) *Gateway {
 		cfg:      cfg,
 		auditor:  audit.New(evidence, cfg.State),
 		metrics:  metrics.New(cfg.Upstream, cfg.State),
-		notifier: notify.New(notify.Config{URL: cfg.WebhookURL, Name: "MCP_APPROVAL_WEBHOOK_URL", Secrets: cfg.Secrets, Log: cfg.Log}),
+		notifier: notify.New(notify.Config{Webhook: cfg.webhook(cfg.WebhookURL), Name: "MCP_APPROVAL_WEBHOOK_URL", Secrets: cfg.Secrets, Log: cfg.Log}),
 	}
 	g.pipeline = pipeline.New(pipeline.Config{
 		Tools: tools.All(tools.Config{

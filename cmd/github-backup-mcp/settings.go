@@ -54,7 +54,8 @@ func readSettings(env *setting.Env, demo bool) *settings {
 			MaxResultBytes:  env.Int("MCP_MAX_RESULT_BYTES", 40000, 2000, 16<<20),
 			CallerRateLimit: env.Int("MCP_CALLER_RATE_LIMIT", 600, 0, 1e9),
 			ApprovalTTL:     env.Duration("MCP_APPROVAL_TTL", 10*time.Minute, time.Second),
-			WebhookURL:      env.Secret("MCP_APPROVAL_WEBHOOK_URL"),
+			WebhookURL:      readSecretURL(env, "MCP_APPROVAL_WEBHOOK_URL"),
+			WebhookFormat:   readWebhookFormat(env),
 			PublicURL:       strings.TrimSuffix(env.BaseURL("MCP_PUBLIC_URL", ""), "/mcp"),
 			WorkerCloneURL:  readCloneURL(env),
 		},
@@ -65,10 +66,8 @@ func readSettings(env *setting.Env, demo bool) *settings {
 	if !slices.Contains(transports, s.transport) {
 		env.Fail("MCP_TRANSPORT", "%q is not stdio, http or sse", s.transport)
 	}
-	if u := s.gateway.WebhookURL; u != "" && !setting.IsWebURL(u) {
-		env.Fail("MCP_APPROVAL_WEBHOOK_URL", "is not an http or https URL")
-	}
-	s.http.SSE, s.http.RootCAs = s.transport == "sse", s.upstream.RootCAs
+	s.http.SSE = s.transport == "sse"
+	s.http.RootCAs, s.gateway.WebhookRootCAs = s.upstream.RootCAs, s.upstream.RootCAs
 
 	// The gateway reads these only to redact them, since logs and archives may hold them.
 	env.Secret("SMTP_PASSWORD")
@@ -99,7 +98,7 @@ func readCloneURL(env *setting.Env) string {
 }
 
 func readUpstream(env *setting.Env) upstream.Config {
-	c := upstream.Config{
+	return upstream.Config{
 		BackendURL:          env.BaseURL("BACKEND_URL", "http://localhost:8080"),
 		ObservatoryURL:      env.BaseURL("OBSERVATORY_URL", ""),
 		SidecarURL:          env.BaseURL("SIDECAR_URL", ""),
@@ -112,17 +111,24 @@ func readUpstream(env *setting.Env) upstream.Config {
 		CacheTTL:            env.Duration("MCP_CACHE_TTL", 5*time.Second, 0),
 		MaxStale:            env.Duration("MCP_MAX_STALE", 10*time.Minute, 0),
 		RateLimit:           env.Int("BACKEND_RATE_LIMIT", 90, 0, 1e9),
+		RootCAs:             readRootCAs(env),
 	}
-	if file := env.Path("UPSTREAM_CA_FILE"); file != "" {
-		system, _ := x509.SystemCertPool() // if the system has no pool, only the file is trusted
-		c.RootCAs = cmp.Or(system, x509.NewCertPool())
-		if pem, err := setting.ReadText(file); err != nil {
-			env.Fail("UPSTREAM_CA_FILE", "%v", err)
-		} else if !c.RootCAs.AppendCertsFromPEM([]byte(pem)) {
-			env.Fail("UPSTREAM_CA_FILE", "%s holds no certificate in PEM form", file)
-		}
+}
+
+// readRootCAs returns nil, which means the system's, unless UPSTREAM_CA_FILE adds to them.
+func readRootCAs(env *setting.Env) *x509.CertPool {
+	file := env.Path("UPSTREAM_CA_FILE")
+	if file == "" {
+		return nil
 	}
-	return c
+	system, _ := x509.SystemCertPool() // if the system has no pool, only the file is trusted
+	pool := cmp.Or(system, x509.NewCertPool())
+	if pem, err := setting.ReadText(file); err != nil {
+		env.Fail("UPSTREAM_CA_FILE", "%v", err)
+	} else if !pool.AppendCertsFromPEM([]byte(pem)) {
+		env.Fail("UPSTREAM_CA_FILE", "%s holds no certificate in PEM form", file)
+	}
+	return pool
 }
 
 func readState(env *setting.Env, demo bool) state.Config {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github-backup-mcp/gateway/internal/notify"
 	"github-backup-mcp/gateway/internal/tool"
 	"github-backup-mcp/policy"
 	"github-backup-mcp/policy/state"
@@ -115,15 +116,17 @@ func (p *Pipeline) requestApproval(ctx context.Context, c *call, mode policy.Dec
 	return a, err
 }
 
-// notifyApprovers announces a new request. The notice holds none of the agent's
-// text, which a chat could take for markup. Approvers read that on the page.
+// notifyApprovers announces a new request. A long preview is cut short, and is whole on the page.
 func (p *Pipeline) notifyApprovers(a state.Approval) {
-	where := p.approvalURL(a)
-	if where == "" {
-		where = "Run `github-backup-mcp approvals show " + a.ID + "` on the gateway's host."
+	n := notify.Notice{
+		ID: a.ID, Event: "approval", At: a.CreatedAt, Title: "A request needs an approver", URL: p.approvalURL(a), Urgent: true,
+		Summary: fmt.Sprintf("%s asks to run %s and waits up to %s for a decision.", a.Caller, a.Tool, p.cfg.ApprovalTTL),
+		Items:   []notify.Item{{Headline: "What is asked:", Detail: a.Preview}},
 	}
-	text := fmt.Sprintf("%s asks to run %s and waits up to %s for a decision. %s", a.Caller, a.Tool, p.cfg.ApprovalTTL, where)
-	p.cfg.Notifier.Send(text, "approval", a.ID)
+	if n.URL == "" {
+		n.Summary += " To decide, run this on the gateway's host: github-backup-mcp approvals show " + a.ID
+	}
+	p.cfg.Notifier.Send(n, a.ExpiresAt)
 }
 
 // approvalURL returns the address of the approval's page, or "" if there is none.
