@@ -18,11 +18,12 @@ type metricsInput struct {
 }
 
 type metricsOutput struct {
-	PeriodDays            int      `json:"period_days"`
-	TotalRuns             int      `json:"total_runs"`
-	AverageRunDurationMS  *int64   `json:"average_run_duration_ms"`
-	AggregatedSuccessRate *float64 `json:"aggregated_success_rate"`
-	History               []day    `json:"history"`
+	PeriodDays            int           `json:"period_days"`
+	TotalRuns             int           `json:"total_runs"`
+	AverageRunDurationMS  *int64        `json:"average_run_duration_ms"`
+	AggregatedSuccessRate *float64      `json:"aggregated_success_rate"`
+	Storage               storageOutput `json:"storage"`
+	History               []day         `json:"history"`
 }
 
 type day struct {
@@ -31,6 +32,9 @@ type day struct {
 	Successful    int    `json:"successful"`
 	Failed        int    `json:"failed"`
 	AvgDurationMS *int64 `json:"avg_duration_ms"`
+	// The sizes at the end of the day, where they are known.
+	StoredBytes  *int64 `json:"stored_bytes,omitempty"`
+	HistoryBytes *int64 `json:"history_bytes,omitempty"`
 }
 
 func (s *set) getBackupMetrics() *tool.Tool {
@@ -38,7 +42,7 @@ func (s *set) getBackupMetrics() *tool.Tool {
 		Info: tool.Info{
 			Name:        "get_backup_metrics",
 			Title:       "Backup metrics",
-			Description: "The trend of the last days: success rate (0 to 1, of attempts), run duration, and a row for each UTC day that had a run, oldest first. A figure with nothing to measure is null.",
+			Description: "The trend of the last days: success rate (0 to 1, of attempts), run duration, and a row with the stored size for each UTC day that had a run, oldest first. storage has the days until the disk is full. A figure with nothing to measure is null.",
 		},
 		Run: s.metrics,
 	})
@@ -82,10 +86,10 @@ func (s *set) metrics(ctx context.Context, c *tool.Call, in *metricsInput) (*met
 		c.Incomplete("the Backend returned only %d of the period's %d runs, and the figures cover those", len(metrics.Runs), metrics.TotalRuns)
 	}
 	var total tally
-	days := map[string]*tally{}
+	days := map[time.Time]*tally{}
 	for i := range metrics.Runs {
 		r := &metrics.Runs[i]
-		date := r.StartedAt.UTC().Format(time.DateOnly)
+		date := r.StartedAt.UTC().Truncate(24 * time.Hour)
 		if days[date] == nil {
 			days[date] = new(tally)
 		}
@@ -99,11 +103,16 @@ func (s *set) metrics(ctx context.Context, c *tool.Call, in *metricsInput) (*met
 		c.Warn("no run started in the last %d day(s)", in.Days)
 	}
 
-	history := each(slices.Sorted(maps.Keys(days)), func(date *string) day {
+	storage := s.readStorage(ctx, c, time.Now().AddDate(0, 0, -in.Days))
+	history := each(slices.SortedFunc(maps.Keys(days), time.Time.Compare), func(date *time.Time) day {
 		t := days[*date]
-		return day{*date, t.runs, t.successful, t.failed, t.averageMS()}
+		stored, withVersions := storage.before(date.AddDate(0, 0, 1))
+		return day{date.Format(time.DateOnly), t.runs, t.successful, t.failed, t.averageMS(), stored, withVersions}
 	})
-	out := &metricsOutput{PeriodDays: in.Days, TotalRuns: total.runs, AverageRunDurationMS: total.averageMS(), AggregatedSuccessRate: successRate(total.successful, total.failed)}
+	out := &metricsOutput{
+		PeriodDays: in.Days, TotalRuns: total.runs, AverageRunDurationMS: total.averageMS(),
+		AggregatedSuccessRate: successRate(total.successful, total.failed), Storage: storage.storageOutput,
+	}
 	tool.Page(c, in.Cursor, &out.History, history, func(d *day) string { return d.Date })
 	return out, nil
 }

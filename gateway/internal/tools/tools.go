@@ -21,6 +21,7 @@ type set struct {
 	evidence   *history.Collector
 	auditor    *audit.Auditor
 	texts      textCache
+	disk       diskUseCache
 	largeReads *semaphore.Weighted
 	cloneURL   string // the worker's, for diagnosis commands; empty is the default
 }
