@@ -18,10 +18,14 @@ import (
 
 const (
 	exitAtRisk       = 3
+	restoreTool      = "restore_repository"
 	toolArgumentHint = "write a tool's arguments as name=value, with no dashes"
 )
 
-type callOptions struct{ demo, asJSON, failOnRisk bool }
+type callOptions struct {
+	demo, asJSON, failOnRisk bool
+	url                      *string // nil for a local call
+}
 
 func newCallCommand(env *setting.Env) *cobra.Command {
 	cmd := &cobra.Command{
@@ -29,6 +33,10 @@ func newCallCommand(env *setting.Env) *cobra.Command {
 		Short: "Call one tool and print its result",
 		Long: `Call one tool as the caller "stdio", and print its result. Policy applies, and the
 call is recorded in the audit trail. docs/tools.md lists the tools and their arguments.
+
+With --url, a running gateway makes the call, as the holder of the token in
+MCP_AUTH_TOKEN or MCP_AUTH_TOKEN_FILE. No other setting is needed:
+  github-backup-mcp call --url https://mcp.example.com audit_backup_coverage
 
 A write that needs consent prints a preview and an approval token, does nothing else,
 and exits 0. A script should look for "executed" in the output of --json.`,
@@ -39,11 +47,11 @@ and exits 0. A script should look for "executed" in the output of --json.`,
   github-backup-mcp call audit_backup_coverage --fail-on-risk`,
 		ValidArgsFunction: completeFirstArg(toolNames()),
 	}
-	demo, asJSON := addDemoFlag(cmd), addJSONFlag(cmd)
+	demo, asJSON, url := addDemoFlag(cmd), addJSONFlag(cmd), addURLFlag(cmd)
 	failOnRisk := cmd.Flags().Bool("fail-on-risk", false, "with "+auditTool+", exit 3 unless the verdict is ok")
 	cli.HintOnUnknownFlag(cmd, toolArgumentHint)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return call(cmd.Context(), env, args, callOptions{demo: *demo, asJSON: *asJSON, failOnRisk: *failOnRisk})
+		return call(cmd.Context(), env, args, callOptions{demo: *demo, asJSON: *asJSON, failOnRisk: *failOnRisk, url: url()})
 	}
 	return cmd
 }
@@ -56,26 +64,17 @@ func call(ctx context.Context, env *setting.Env, args []string, opts callOptions
 	if opts.failOnRisk && name != auditTool {
 		return cli.UsageErrorf("--fail-on-risk works only with %s", auditTool)
 	}
-	a, err := openQuietApp(env, readSettings(env, opts.demo))
+	callTool := callLocal
+	if opts.url != nil {
+		callTool = callRemote
+	}
+	doc, failed, err := callTool(ctx, env, name, arguments, opts)
 	if err != nil {
 		return err
 	}
-	defer a.close()
-
-	if opts.failOnRisk {
-		a.preloadHistory(ctx)
-	}
-	doc, failed := a.gw.Call(ctx, gateway.Stdio, name, arguments)
 	var result toolResult
 	if err := json.Unmarshal(doc, &result); err != nil {
 		return err
-	}
-	if opts.demo && result.JobID != "" && !result.Replayed {
-		doc, failed = a.awaitDemoJob(ctx, result.JobID)
-		result = toolResult{}
-		if err := json.Unmarshal(doc, &result); err != nil {
-			return err
-		}
 	}
 	switch {
 	case opts.asJSON:
@@ -92,6 +91,36 @@ func call(ctx context.Context, env *setting.Env, args []string, opts callOptions
 		return cli.Exit(exitAtRisk)
 	}
 	return err
+}
+
+func callLocal(ctx context.Context, env *setting.Env, name string, arguments json.RawMessage, opts callOptions) (doc json.RawMessage, failed bool, err error) {
+	a, err := openQuietApp(env, readSettings(env, opts.demo))
+	if err != nil {
+		return nil, false, err
+	}
+	defer a.close()
+
+	if opts.failOnRisk {
+		a.preloadHistory(ctx)
+	}
+	doc, failed = a.gw.Call(ctx, gateway.Stdio, name, arguments)
+	var result toolResult
+	if opts.demo && name == restoreTool && json.Unmarshal(doc, &result) == nil && result.JobID != "" && !result.Replayed {
+		doc, failed = a.awaitDemoJob(ctx, result.JobID)
+	}
+	return doc, failed, nil
+}
+
+func callRemote(ctx context.Context, env *setting.Env, name string, arguments json.RawMessage, opts callOptions) (doc json.RawMessage, failed bool, err error) {
+	if opts.demo {
+		return nil, false, cli.UsageErrorf("give --demo or --url, not both; a running demo needs only --url")
+	}
+	r, err := openRemote(env, *opts.url)
+	if err != nil {
+		return nil, false, err
+	}
+	doc, failed = r.call(ctx, name, arguments)
+	return doc, failed, nil
 }
 
 // parseToolCall parses TOOL [name=value ...]. Every value becomes a JSON string,

@@ -20,6 +20,18 @@ func addDemoFlag(cmd *cobra.Command) *bool {
 	return cmd.PersistentFlags().Bool("demo", false, "use the demo's sample data and state")
 }
 
+// addURLFlag adds --url. The function that it returns gives nil unless the flag is
+// there, so that a blank URL, as from an unset variable, is an error and not a local call.
+func addURLFlag(cmd *cobra.Command) func() *string {
+	url := cmd.Flags().String("url", "", "ask the running gateway at this `URL`, with MCP_AUTH_TOKEN")
+	return func() *string {
+		if !cmd.Flags().Changed("url") {
+			return nil
+		}
+		return url
+	}
+}
+
 func addJSONFlag(cmd *cobra.Command) *bool {
 	return cmd.Flags().Bool("json", false, "print JSON")
 }
