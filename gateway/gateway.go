@@ -70,6 +70,7 @@ func (cfg *Config) webhook(url string) notify.Webhook {
 // A Gateway serves any number of callers at once.
 type Gateway struct {
 	cfg      Config
+	evidence *history.Collector
 	auditor  *audit.Auditor
 	metrics  *metrics.Metrics
 	notifier *notify.Notifier
@@ -82,6 +83,7 @@ func New(cfg Config) *Gateway {
 	evidence := history.NewCollector(cfg.Upstream, cfg.State, cfg.Secrets)
 	g := &Gateway{
 		cfg:      cfg,
+		evidence: evidence,
 		auditor:  audit.New(evidence, cfg.State),
 		metrics:  metrics.New(cfg.Upstream, cfg.State),
 		notifier: notify.New(notify.Config{Webhook: cfg.webhook(cfg.WebhookURL), Name: "MCP_APPROVAL_WEBHOOK_URL", Secrets: cfg.Secrets, Log: cfg.Log}),

@@ -52,6 +52,9 @@ type Pager[T any] struct {
 	Done  bool // the oldest row has been returned
 	Gap   bool // the Backend left rows out
 
+	// NotBefore, if set, rules out cached pages that were read earlier.
+	NotBefore time.Time
+
 	client *transport.Client
 	prefix string // the URI, without the page's number
 	size   int
@@ -175,7 +178,7 @@ func (p *Pager[T]) overshot(page *listPage[T]) bool {
 
 func (p *Pager[T]) read(ctx context.Context) (*listPage[T], error) {
 	q := get[listPage[T]](p.prefix + strconv.Itoa(p.page))
-	q.LowPriority = p.reads > 0
+	q.LowPriority, q.NotBefore = p.reads > 0, p.NotBefore
 	result, err := transport.Lookup(ctx, p.client, q)
 	if err == nil && result.Value.Pagination.TotalItems < p.Total {
 		// This page was cached before the previous one was read. Rows that have

@@ -100,7 +100,7 @@ func callLocal(ctx context.Context, env *setting.Env, name string, arguments jso
 	}
 	defer a.close()
 
-	if opts.failOnRisk {
+	if readsHistory(name) {
 		a.preloadHistory(ctx)
 	}
 	doc, failed = a.gw.Call(ctx, gateway.Stdio, name, arguments)

@@ -2,29 +2,29 @@ package main
 
 import (
 	"context"
-	"encoding/json"
+	"fmt"
+	"os"
 	"slices"
 
-	"github-backup-mcp/gateway"
+	"github-backup-mcp/cmd/internal/cli"
 )
 
-// maxHistoryAudits bounds the audits that preloadHistory makes.
-const maxHistoryAudits = 20
+// historyTools answer for the whole history, so a command reads it all before it calls one.
+var historyTools = []string{auditTool, "list_tracked_repositories", "get_repository_history", "get_recovery_report", "acknowledge_finding"}
 
-// preloadHistory repeats the audit until it is complete or makes no progress.
-// One audit reads only part of a long history, and a process that cron starts
-// has nothing cached from the last one.
+func readsHistory(tool string) bool { return slices.Contains(historyTools, tool) }
+
+// preloadHistory reads the history to its end. On a terminal, it shows how far it has got.
 func (a *app) preloadHistory(ctx context.Context) {
-	var lastSkipped []string
-	for range maxHistoryAudits {
-		doc, failed := a.gw.Call(ctx, gateway.Stdio, auditTool, nil)
-		var result toolResult
-		if err := json.Unmarshal(doc, &result); err != nil || failed {
-			return
+	const clearLine = "\r\x1b[K"
+	shown := false
+	a.gw.PreloadHistory(ctx, func(message string) {
+		if cli.IsTerminal(os.Stderr) {
+			fmt.Fprint(os.Stderr, clearLine+"History: "+message)
+			shown = true
 		}
-		if result.Complete || slices.Equal(result.ChecksSkipped, lastSkipped) {
-			return
-		}
-		lastSkipped = result.ChecksSkipped
+	})
+	if shown {
+		fmt.Fprint(os.Stderr, clearLine)
 	}
 }

@@ -59,7 +59,7 @@ func (a *audit) skippedAsCurrent(r *history.Repo) bool {
 }
 
 func (a *audit) failing(r *history.Repo) Finding {
-	last, n := r.Last(), history.Streak(r.Attempts, history.Failed)
+	last, n := r.Last(), history.Streak(r.All(), history.Failed)
 	d := last.Diagnosis()
 	streak := "Its newest attempt failed,"
 	if n > 1 {
@@ -83,7 +83,8 @@ func (a *audit) failing(r *history.Repo) Finding {
 }
 
 func oversized(r *history.Repo) Finding {
-	first := &r.Attempts[history.Streak(r.Attempts, history.Oversized)-1]
+	all := r.All()
+	first := &all[history.Streak(all, history.Oversized)-1]
 	return Finding{
 		Kind: "oversized_skipped", Severity: High, RunID: first.RunID,
 		Evidence: fmt.Sprintf("Its archive has been skipped as over 95 MiB since %s, last in run %d. The runs count that as unchanged, but the archive is neither committed nor pushed.", first.Where(), r.Last().RunID),
@@ -92,7 +93,7 @@ func oversized(r *history.Repo) Finding {
 }
 
 func (a *audit) checkFlapping(r *history.Repo) {
-	recent := r.Attempts[:min(len(r.Attempts), 10)]
+	recent := r.Recent
 	var ends []int64 // the last run of each streak of failures
 	var newest *history.Attempt
 	for i := range recent {

@@ -86,7 +86,7 @@ func Judge(e *history.Evidence, o Options) Report {
 		a.checkFlapping(r)
 		a.checkShrinking(r)
 		a.checkArchive(r)
-		if r.SizesUnknown {
+		if e.SizesUnknown(r) {
 			unsized = append(unsized, r.Name)
 		}
 	}

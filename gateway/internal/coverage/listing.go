@@ -158,7 +158,7 @@ func hashSaved(e *history.Evidence, r *history.Repo) bool {
 			removedAt = versions[i].At
 		}
 	}
-	return slices.ContainsFunc(r.Attempts, func(a history.Attempt) bool {
+	return slices.ContainsFunc(r.All(), func(a history.Attempt) bool {
 		return a.Status == history.Completed && a.Commit != "" && a.At.After(removedAt)
 	})
 }

@@ -57,7 +57,7 @@ func (c *Catalog) possibleOwners(view *View, f *File) []*Repo {
 	return slices.DeleteFunc(view.StoredAs(Stem(f.Name)), func(r *Repo) bool {
 		// The worker keeps a name's letter case, so Docs and docs have a file each.
 		spelled := func(a Attempt) bool { return baseName(a.Repo)+tarSuffix == f.Name }
-		return c.byRepo[r] != f && Stem(c.byRepo[r].Name) != Stem(f.Name) && !slices.ContainsFunc(r.Attempts, spelled)
+		return c.byRepo[r] != f && Stem(c.byRepo[r].Name) != Stem(f.Name) && !slices.ContainsFunc(r.All(), spelled)
 	})
 }
 
@@ -90,9 +90,10 @@ func (c *Catalog) clockSkew(view *View) time.Duration {
 // committingAttempts returns the attempts of repos that made a commit, newest first.
 func committingAttempts(repos []*Repo) (attempts []*Attempt) {
 	for _, r := range repos {
-		for i := range r.Attempts {
-			if a := &r.Attempts[i]; a.committed() {
-				attempts = append(attempts, a)
+		all := r.All()
+		for i := range all {
+			if all[i].committed() {
+				attempts = append(attempts, r.pick(all, i))
 			}
 		}
 	}

@@ -104,8 +104,8 @@ func (c *Collector) claimOf(ctx context.Context, e *Evidence, a openapi.Archive)
 
 // successBefore returns r's newest success from before v was stored, or else its newest of all.
 func (r *Repo) successBefore(v *Version) *Attempt {
-	if i := r.index(func(a *Attempt) bool { return a.Status == Completed && !a.At.After(v.At) }); i >= 0 {
-		return &r.Attempts[i]
+	if a := r.find(func(a *Attempt) bool { return a.Status == Completed && !a.At.After(v.At) }); a != nil {
+		return a
 	}
 	return r.LastSuccess
 }

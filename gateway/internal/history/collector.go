@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -32,7 +33,8 @@ type Evidence struct {
 	// NoSidecar says that this system has no sidecar, which is not a failure.
 	NoSidecar bool
 
-	stale *upstream.Error // why it is Stale
+	stale        *upstream.Error // why it is Stale
+	needsCommits bool            // to compare with GitHub's
 }
 
 // A Collector gathers evidence, and keeps what does not change. It is safe for concurrent use.
@@ -55,7 +57,7 @@ type Collector struct {
 // NewCollector returns a Collector that has read nothing yet.
 func NewCollector(clients *upstream.Clients, kept *state.State, secrets *redact.Redactor) *Collector {
 	c := &Collector{
-		Index: New(clients.Backend, secrets), backend: clients.Backend, sidecar: clients.Sidecar,
+		Index: New(clients.Backend, kept, secrets), backend: clients.Backend, sidecar: clients.Sidecar,
 		store: newStoreIndex(clients.Sidecar), github: clients.GitHub, state: kept,
 	}
 	if c.github != nil {
@@ -70,9 +72,6 @@ const storeTimeout = 8 * time.Second
 // A Query says what a caller needs besides the usual evidence.
 type Query struct {
 	Want Want // may be nil
-	// Whole names a repository, with or without its owner, of which every attempt
-	// is needed, and the attempt behind every version.
-	Whole string
 	// AskRemote has the store's remote asked for its head, which can be slow.
 	// Otherwise what counts as pushed goes by the store's own record.
 	AskRemote bool
@@ -91,10 +90,11 @@ func (c *Collector) Collect(ctx context.Context, q Query) (*Evidence, error) {
 	ctx, cancel := context.WithTimeout(ctx, cmp.Or(q.Patience, upstream.Deadline))
 	defer cancel()
 	view, err := c.Index.Read(ctx, func(v *View) []Attempt {
-		if q.Want == nil {
-			return v.identifying()
+		var wanted []Attempt
+		if q.Want != nil {
+			wanted = q.Want(v)
 		}
-		return append(v.identifying(), q.Want(v)...)
+		return slices.Concat(wanted, v.identifying(), c.unsized(v, store))
 	})
 	if err != nil && q.Patience == 0 {
 		return nil, err
@@ -128,7 +128,7 @@ func (c *Collector) ReadStore(ctx context.Context, askRemote bool) (*Store, erro
 
 // Join returns the evidence of a view and a store, which may be nil.
 func (c *Collector) Join(view *View, store *Store) *Evidence {
-	e := Evidence{View: view, Store: store, ViewBehind: store != nil && view.asOf.Before(store.headSeenAt)}
+	e := Evidence{View: view, Store: store, needsCommits: c.github != nil, ViewBehind: store != nil && view.asOf.Before(store.headSeenAt)}
 	if last := c.last.Load(); last != nil && last.sameRepos(view) && last.Store.equal(store) {
 		e.Catalog = last.Catalog
 	} else {
@@ -152,8 +152,8 @@ func (v *View) identifying() (attempts []Attempt) {
 	someHaveLeft, oldest := v.Runs[0].TotalRepos < len(v.Repos), v.Runs[len(v.Runs)-1].ID
 	for _, r := range v.Repos {
 		if len(v.Named(baseName(r.Key))) > 1 {
-			if i := r.index((*Attempt).committed); i >= 0 {
-				attempts = append(attempts, r.Attempts[i])
+			if a := r.find((*Attempt).committed); a != nil {
+				attempts = append(attempts, *a)
 			}
 		}
 		if !someHaveLeft {

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github-backup-mcp/policy/state"
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream"
 )
@@ -37,8 +38,8 @@ type Index struct {
 type Want func(*View) []Attempt
 
 // New returns an empty index. It makes no request.
-func New(backend *upstream.Backend, secrets *redact.Redactor) *Index {
-	return &Index{backend: backend, reader: &reader{backend: backend, rows: newRowSet(secrets, maxBytes)}}
+func New(backend *upstream.Backend, kept *state.State, secrets *redact.Redactor) *Index {
+	return &Index{backend: backend, reader: &reader{backend: backend, state: kept, rows: newRowSet(secrets, maxBytes)}}
 }
 
 // Read brings the index up to date as far as one call may, and tells the
@@ -103,9 +104,13 @@ func (x *Index) run(ctx context.Context) (p *pass, err error) {
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), passTimeout)
 	defer cancel()
+	if last := x.last.Load(); last == nil || last.unfinished {
+		x.reader.load(ctx)
+	}
 	if err := x.reader.read(ctx, p, wants); err != nil {
 		return nil, err
 	}
+	x.reader.save(ctx, !p.unfinished && !p.view.Running())
 	x.last.Store(p)
 	return p, nil
 }

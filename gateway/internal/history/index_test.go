@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github-backup-mcp/openapi"
+	"github-backup-mcp/policy/state"
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream"
 	"github-backup-mcp/upstream/demo"
@@ -46,18 +47,33 @@ func indexOf(t testing.TB, backend http.Handler, ttl time.Duration) *Index {
 	t.Helper()
 	server := httptest.NewServer(backend)
 	t.Cleanup(server.Close)
-	clients, err := upstream.New(upstream.Config{BackendURL: server.URL, CacheTTL: ttl, Log: slog.New(slog.DiscardHandler)})
+	return indexAt(t, server.URL, stateIn(t, t.TempDir()), ttl)
+}
+
+func stateIn(t testing.TB, dir string) *state.State {
+	t.Helper()
+	kept, err := state.Open(state.Config{Dir: dir})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return New(clients.Backend, redact.New(nil))
+	t.Cleanup(func() { kept.Close() })
+	return kept
+}
+
+func indexAt(t testing.TB, url string, kept *state.State, ttl time.Duration) *Index {
+	t.Helper()
+	clients, err := upstream.New(upstream.Config{BackendURL: url, CacheTTL: ttl, Log: slog.New(slog.DiscardHandler)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return New(clients.Backend, kept, redact.New(nil))
 }
 
 // readAll reads until no call gets further, and shows each view on the way to see.
 func readAll(t testing.TB, x *Index, see func(*View)) *View {
 	t.Helper()
 	for range 50 {
-		v, err := x.Read(t.Context(), nil)
+		v, err := x.Read(t.Context(), func(v *View) []Attempt { return v.unsized })
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -106,7 +122,7 @@ func agrees(t *testing.T, v *View, h *demo.History) {
 	}
 	for name, attempts := range truth {
 		r := v.Repo(name)
-		if got, want := timeline(r.Attempts), timeline(attempts); got != want {
+		if got, want := timeline(r.All()), timeline(attempts); got != want {
 			t.Fatalf("%s: attempts %s, want %s", name, got, want)
 		}
 		successes := slices.DeleteFunc(attempts, func(a Attempt) bool { return a.Status != Completed })
@@ -117,8 +133,8 @@ func agrees(t *testing.T, v *View, h *demo.History) {
 		if got := r.LastSuccess; got.RunID != last.RunID || got.Commit != last.Commit || got.Size != last.Size {
 			t.Fatalf("%s: last success %+v, want %+v", name, got, last)
 		}
-		if (r.Shrinkage != nil) != (2*last.Size < peak) || r.SizesUnknown {
-			t.Fatalf("%s: shrank %+v, unsized %t, with %d of %d bytes", name, r.Shrinkage, r.SizesUnknown, last.Size, peak)
+		if (r.Shrinkage != nil) != (2*last.Size < peak) || r.sizesUnknown {
+			t.Fatalf("%s: shrank %+v, unsized %t, with %d of %d bytes", name, r.Shrinkage, r.sizesUnknown, last.Size, peak)
 		}
 		if r.Shrinkage != nil {
 			if i := slices.IndexFunc(successes, func(a Attempt) bool { return a.RunID == r.Shrinkage.First.RunID }); 2*successes[i].Size >= peak || 2*successes[i+1].Size < peak {
@@ -174,7 +190,7 @@ func TestIndexAgreesWithTheDatabase(t *testing.T) {
 				agrees(t, readAll(t, x, func(v *View) {
 					// Whatever a view lacks, it must say so.
 					for _, r := range v.Repos {
-						if got, want := timeline(r.Attempts), timeline(truth[r.Name]); got != want && len(v.Gaps) == 0 {
+						if got, want := timeline(r.All()), timeline(truth[r.Name]); got != want && len(v.Gaps) == 0 {
 							t.Fatalf("%s: attempts %s with no gap, want %s", r.Name, got, want)
 						}
 					}
@@ -252,7 +268,7 @@ func TestOneBrokenRunHidesNoOther(t *testing.T) {
 	for range 2 {
 		v, _ = x.Read(t.Context(), nil)
 	}
-	if got := timeline(v.Repo("o/a").Attempts); got != "2:failed 1:completed " || !strings.Contains(v.Gaps[0], "run 3") {
+	if got := timeline(v.Repo("o/a").All()); got != "2:failed 1:completed " || !strings.Contains(v.Gaps[0], "run 3") {
 		t.Errorf("attempts %q with gaps %q, want both of o/a and a gap for run 3", got, v.Gaps)
 	}
 }
@@ -265,10 +281,8 @@ func TestMemoryIsBounded(t *testing.T) {
 	readAll(t, x, nil)
 	system.Update(func(h *demo.History) { grow(h, rand.New(rand.NewPCG(1, 1)), 30, 20) })
 	readAll(t, x, nil)
-	v, held := readAll(t, x, nil), 0
-	for _, r := range x.reader.rows.runs {
-		held += r.bytes()
-	}
+	v := readAll(t, x, nil)
+	held := x.reader.rows.bytes()
 	if held > room || v.Runs[0].ID != 630 || len(v.Gaps) == 0 || !strings.Contains(v.Gaps[0], "too long to hold") {
 		t.Errorf("%d bytes up to run %d with gaps %q, want at most %d up to run 630, and a gap", held, v.Runs[0].ID, v.Gaps, room)
 	}
@@ -277,7 +291,7 @@ func TestMemoryIsBounded(t *testing.T) {
 func TestALongTextIsRedactedBeforeItIsCut(t *testing.T) {
 	rows, token := newRowSet(redact.New(nil), maxBytes), demo.SampleToken()
 	for at := maxTextBytes/2 - 80; at < maxTextBytes/2; at += 5 {
-		got := rows.clip(new(record), strings.Repeat(" ", at)+token+strings.Repeat(" é", 3000)+" the end")
+		got := rows.clean(new(record), strings.Repeat(" ", at)+token+strings.Repeat(" é", 3000)+" the end")
 		if len(got) > maxTextBytes || strings.Contains(got, token[:8]) || !strings.HasSuffix(got, "the end") {
 			t.Fatalf("a token at %d leaves %d bytes: %q", at, len(got), strings.TrimSpace(got))
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github-backup-mcp/gateway/internal/cause"
@@ -64,21 +65,69 @@ func (a *Attempt) leftFile(size int64, stored *Repo) bool {
 	return step == cause.Commit || step == cause.Push
 }
 
-// A Repo is a repository and what is known of its attempts.
+// recentAttempts is how many attempts a Repo keeps at hand.
+const recentAttempts = 10
+
+// A Repo is a repository and a summary of its attempts, which is of the same
+// size however many there are. [Repo.All] unpacks them all.
 type Repo struct {
 	Name string // owner/name, as last spelled
 	Key  string // Name in lower case
 
-	Attempts    []Attempt // newest first; none if they lie beyond what was read
+	Recent      []Attempt // the newest few, newest first; none if they lie beyond what was read
+	Total       int       // of attempts
 	LastSuccess *Attempt
 
 	// Shrinkage is set if the newest success is under half the size of the largest.
 	Shrinkage *Shrinkage
-	// SizesUnknown says that sizes which could show a Shrinkage were not read.
-	SizesUnknown bool
 
-	largest *openapi.Repo // its largest result of any status, if the Backend lists it
-	warning *Attempt      // an unexplained line that is newer than every attempt
+	all                packed
+	first, firstStored *Attempt
+	peak               int64         // the size of the largest success whose result was read
+	sizesUnknown       bool          // sizes that could show a Shrinkage were not read
+	largest            *openapi.Repo // its largest result of any status, if the Backend lists it
+	warning            *Attempt      // an unexplained line that is newer than every attempt
+}
+
+// summarize sets the summary from all the attempts, newest first. It keeps no reference to the slice.
+func (r *Repo) summarize(all []Attempt) {
+	r.Total, r.all = len(all), packAttempts(all)
+	all = r.all.appendAttempts(all[:0]) // so that the texts are kept only once
+	r.Recent = slices.Clone(all[:min(len(all), recentAttempts)])
+	for i := range r.Recent {
+		if a := &r.Recent[i]; a.Status == Failed {
+			a.diagnose = sync.OnceValue(func() cause.Diagnosis { return cause.Of(a.Error) })
+		}
+	}
+	newest, oldest := -1, -1 // of the successes
+	for i := range all {
+		if all[i].Status == Completed {
+			if oldest = i; newest < 0 {
+				newest = i
+			}
+			r.peak = max(r.peak, all[i].Size)
+		}
+	}
+	r.LastSuccess, r.firstStored, r.first = r.pick(all, newest), r.pick(all, oldest), r.pick(all, len(all)-1)
+}
+
+// pick returns all[i] as a pointer that does not keep the rest of all in memory, or nil if i is -1.
+func (r *Repo) pick(all []Attempt, i int) *Attempt {
+	switch {
+	case i < 0:
+		return nil
+	case i < len(r.Recent):
+		return &r.Recent[i]
+	}
+	return new(all[i])
+}
+
+// All returns every attempt, newest first. Do not change them.
+func (r *Repo) All() []Attempt {
+	if r.Total == len(r.Recent) {
+		return r.Recent
+	}
+	return r.all.appendAttempts(make([]Attempt, 0, r.Total))
 }
 
 // A Shrinkage is a lasting fall in the size of a repository's archive.
@@ -103,52 +152,42 @@ func (r *Repo) EverStored() bool {
 }
 
 // FirstStored returns the oldest success, or nil.
-func (r *Repo) FirstStored() *Attempt {
-	for i := range slices.Backward(r.Attempts) {
-		if r.Attempts[i].Status == Completed {
-			return &r.Attempts[i]
+func (r *Repo) FirstStored() *Attempt { return r.firstStored }
+
+// find returns the newest attempt for which match is true, or nil.
+func (r *Repo) find(match func(*Attempt) bool) *Attempt {
+	all := r.All()
+	for i := range all {
+		if match(&all[i]) {
+			return r.pick(all, i)
 		}
 	}
 	return nil
 }
 
-// index returns the place of the newest attempt for which match is true, or -1.
-func (r *Repo) index(match func(*Attempt) bool) int {
-	for i := range r.Attempts {
-		if match(&r.Attempts[i]) {
-			return i
-		}
-	}
-	return -1
-}
-
 // Last returns the newest attempt, or nil.
 func (r *Repo) Last() *Attempt {
-	if len(r.Attempts) == 0 {
+	if len(r.Recent) == 0 {
 		return nil
 	}
-	return &r.Attempts[0]
+	return &r.Recent[0]
 }
 
 // First returns the oldest attempt, or nil.
-func (r *Repo) First() *Attempt {
-	if len(r.Attempts) == 0 {
-		return nil
-	}
-	return &r.Attempts[len(r.Attempts)-1]
-}
+func (r *Repo) First() *Attempt { return r.first }
 
 // Before returns the attempts that are older than the one in the given run. If
 // the run has none, ids stand in for times. Zero is after every run.
 func (r *Repo) Before(runID int64) []Attempt {
+	all := r.All()
 	if runID == 0 {
-		return r.Attempts
+		return all
 	}
-	if i := slices.IndexFunc(r.Attempts, func(a Attempt) bool { return a.RunID == runID }); i >= 0 {
-		return r.Attempts[i+1:]
+	if i := slices.IndexFunc(all, func(a Attempt) bool { return a.RunID == runID }); i >= 0 {
+		return all[i+1:]
 	}
-	if i := slices.IndexFunc(r.Attempts, func(a Attempt) bool { return a.RunID < runID }); i >= 0 {
-		return r.Attempts[i:]
+	if i := slices.IndexFunc(all, func(a Attempt) bool { return a.RunID < runID }); i >= 0 {
+		return all[i:]
 	}
 	return nil
 }
@@ -174,7 +213,7 @@ const sameAttempt = 5 * time.Second
 
 // addLargest takes in the repository's largest result. The row names no run, but its
 // time picks out one line, which saves reading that run's details.
-func (r *Repo) addLargest(row *openapi.Repo) {
+func (r *Repo) addLargest(row *openapi.Repo, all []Attempt) {
 	if r.largest == nil || row.ArchiveSizeBytes > r.largest.ArchiveSizeBytes {
 		r.largest = row
 	}
@@ -186,8 +225,8 @@ func (r *Repo) addLargest(row *openapi.Repo) {
 		}
 	}
 	var match *Attempt
-	for i := range r.Attempts {
-		if a := &r.Attempts[i]; a.At.Sub(at).Abs() <= sameAttempt {
+	for i := range all {
+		if a := &all[i]; a.At.Sub(at).Abs() <= sameAttempt {
 			if match != nil {
 				return
 			}
@@ -201,37 +240,28 @@ func (r *Repo) addLargest(row *openapi.Repo) {
 }
 
 // findShrinkage sets Shrinkage, and returns the older successes whose sizes it still needs.
-func (r *Repo) findShrinkage() (needed []Attempt) {
+func (r *Repo) findShrinkage(all []Attempt) (needed []Attempt) {
 	if r.LastSuccess == nil {
 		return nil
 	}
 	if !r.LastSuccess.Recorded {
-		r.SizesUnknown = true
+		r.sizesUnknown = true
 		return nil
 	}
-	var successes, unsized []Attempt
-	var peak int64
-	for _, a := range r.Attempts {
-		if a.Status == Completed {
-			successes, peak = append(successes, a), max(peak, a.Size)
-			if !a.Recorded {
-				unsized = append(unsized, a)
-			}
-		}
-	}
-	size := r.LastSuccess.Size
+	size, peak := r.LastSuccess.Size, r.peak
 	switch {
 	case r.largest != nil && r.largest.LastStatus == Completed:
 		peak = max(peak, r.largest.ArchiveSizeBytes)
 	case r.largest == nil || small(size, r.largest.ArchiveSizeBytes):
 		// The largest result is a failure, which only bounds the largest success.
-		needed = unsized
+		needed = slices.DeleteFunc(slices.Clone(all), func(a Attempt) bool { return a.Status != Completed || a.Recorded })
 	}
 	if !small(size, peak) {
-		r.SizesUnknown = len(needed) > 0
+		r.sizesUnknown = len(needed) > 0
 		return needed
 	}
 
+	successes := slices.DeleteFunc(slices.Clone(all), func(a Attempt) bool { return a.Status != Completed })
 	first, probe := fall(successes, peak)
 	r.Shrinkage = &Shrinkage{peak, first, first}
 	// An old fall must not hide that it has halved again since.

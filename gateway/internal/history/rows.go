@@ -13,75 +13,58 @@ import (
 )
 
 const (
-	// maxBytes bounds a rowSet, by the estimates below. They include a view's copy.
-	maxBytes     = 48 << 20
-	runBytes     = 600
-	attemptBytes = 320
+	// maxBytes bounds a rowSet. It is room for about 700,000 attempts.
+	maxBytes = 48 << 20
 
 	maxTextBytes = 4096
 )
 
-// A rowSet holds what the Backend has said, by run. Adding a row twice changes nothing.
+// A rowSet holds what the Backend has said, by run. Adding a row twice changes
+// nothing. Its exported fields are saved.
 type rowSet struct {
+	Runs   map[int64]*record `json:"runs"`
+	Listed int               `json:"listed"` // runs whose row we have
+	Total  int               `json:"total"`  // runs that the Backend has
+
+	Largest []openapi.Repo `json:"largest"`
+	// LargestUntil is the start of the newest run that had ended when Largest was read.
+	LargestUntil time.Time `json:"largest_until"`
+
+	RunsAfter  time.Time `json:"runs_after"` // older runs are still unread; zero if none is
+	LinesAfter time.Time `json:"lines_after"`
+	FirstLine  time.Time `json:"first_line"`
+	Pushes     bool      `json:"pushes"` // a line shows the worker pushing
+	Floor      time.Time `json:"floor"`  // what is older was dropped to save memory
+	Shown      time.Time `json:"shown"`  // the start of the oldest run that a view has covered
+
 	secrets  *redact.Redactor
 	maxBytes int
 
-	runs          map[int64]*record
-	largest       []openapi.Repo
-	listed, total int  // runs whose row we have, and runs that the Backend has
-	rewritten     bool // a known id has come back as another run
+	unpacked    map[*record]*runLines // the records that lines are being added to
+	unconfirmed bool                  // it was loaded, and has yet to be compared with the Backend
+	rewritten   bool                  // the Backend's past is not the one that was read
+	secretName  bool                  // a name or a commit, which must stay as it is, looks like a secret
 
-	runsAfter, linesAfter time.Time // what is older is still unread; zero if nothing is
-	firstLine             time.Time
-	pushes                bool      // a line shows the worker pushing
-	floor                 time.Time // what is older was dropped to save memory
-	shown                 time.Time // the start of the oldest run that a view has covered
-
-	view *View // nil once anything has changed
+	view   *View // nil once anything has changed
+	builds int   // of views, so far
 }
 
-// A record is one run.
-type record struct {
-	row     *openapi.Run // nil while only its lines are known
-	at      time.Time    // its start, or until that is known its oldest line
-	lines   []Attempt    // by repository
-	results []Attempt
-	errors  []openapi.Log // by id
-	clipped bool          // one of its texts is not whole
-
-	opening, lastLine int64 // ids: of its oldest line about no repository, and of its newest line
-	detailed          stamp // the run as it was when results were read
-	misses            int   // failed reads of its details
+// runLines is a record's Lines and Errors, unpacked.
+type runLines struct {
+	attempts []Attempt
+	errors   []openapi.Log
 }
-
-// A stamp changes whenever a run may have gained a result.
-type stamp struct {
-	status             string
-	successful, failed int
-	lastLine           int64
-}
-
-func (r *record) stampOf(row *openapi.Run) stamp {
-	s := stamp{row.Status, row.Successful, row.Failed, r.lastLine}
-	if upstream.Final(row) {
-		s.lastLine = -1
-	}
-	return s
-}
-
-// detailsCurrent reports whether reading the run's details again would add nothing.
-func (r *record) detailsCurrent() bool { return r.detailed == r.stampOf(r.row) }
 
 func newRowSet(secrets *redact.Redactor, maxBytes int) *rowSet {
-	return &rowSet{secrets: secrets, maxBytes: maxBytes, runs: map[int64]*record{}}
+	return &rowSet{secrets: secrets, maxBytes: maxBytes, Runs: map[int64]*record{}, unpacked: map[*record]*runLines{}}
 }
 
 // record returns the run's record, or nil if it is too old to be kept.
 func (rows *rowSet) record(id int64, at time.Time) *record {
-	if rows.runs[id] == nil && at.After(rows.floor) {
-		rows.runs[id] = &record{at: at}
+	if rows.Runs[id] == nil && at.After(rows.Floor) {
+		rows.Runs[id] = &record{At: at}
 	}
-	return rows.runs[id]
+	return rows.Runs[id]
 }
 
 func (rows *rowSet) addRun(row *openapi.Run) {
@@ -89,34 +72,37 @@ func (rows *rowSet) addRun(row *openapi.Run) {
 	switch {
 	case r == nil:
 		return
-	case r.row == nil:
-		rows.listed++
-	case !r.at.Equal(row.StartedAt):
+	case r.Row == nil:
+		rows.Listed++
+	case !r.At.Equal(row.StartedAt), rows.unconfirmed && upstream.Final(r.Row) && !r.sameRow(row):
 		rows.rewritten = true
-	case r.stampOf(r.row) == r.stampOf(row) && r.row.Skipped == row.Skipped && r.row.TotalRepos == row.TotalRepos,
+	case r.sameRow(row),
 		// A cached list can be older than the details, and the other way round.
-		!upstream.Final(row) && (upstream.Final(r.row) || row.Successful+row.Failed < r.row.Successful+r.row.Failed):
+		!upstream.Final(row) && (upstream.Final(r.Row) || row.Successful+row.Failed < r.Row.Successful+r.Row.Failed):
 		return
 	}
-	r.row, r.at, rows.view = new(*row), row.StartedAt, nil
-	r.row.Fixes, r.row.ErrorMessage = nil, rows.clip(r, row.ErrorMessage)
+	r.Row, r.At, rows.view = new(*row), row.StartedAt, nil
+	r.Row.Fixes, r.Row.ErrorMessage = nil, rows.clean(r, row.ErrorMessage)
+	rows.checkNames(row.Status)
 }
 
-// setTotal notes how many runs the Backend has, and reports whether those that we know can be among them.
-func (rows *rowSet) setTotal(total int) bool {
-	if total != rows.total {
-		rows.rewritten = rows.rewritten || total < rows.total
-		rows.total, rows.view = total, nil
+// setTotal notes how many runs the Backend has.
+func (rows *rowSet) setTotal(total int) {
+	if total != rows.Total {
+		rows.rewritten = rows.rewritten || total < rows.Total
+		rows.Total, rows.view = total, nil
 	}
-	return !rows.rewritten && rows.listed <= total
 }
+
+// sameDatabase reports whether the runs that we know can be among the Backend's.
+func (rows *rowSet) sameDatabase() bool { return !rows.rewritten && rows.Listed <= rows.Total }
 
 func (rows *rowSet) addLine(line *openapi.Log) {
-	if rows.firstLine.IsZero() || line.CreatedAt.Before(rows.firstLine) {
-		rows.firstLine, rows.view = line.CreatedAt, nil
+	if rows.FirstLine.IsZero() || line.CreatedAt.Before(rows.FirstLine) {
+		rows.FirstLine, rows.view = line.CreatedAt, nil
 	}
-	if !rows.pushes && (strings.HasSuffix(line.Message, " and pushed") || strings.HasPrefix(line.Message, "Push failed: ")) {
-		rows.pushes, rows.view = true, nil
+	if !rows.Pushes && (strings.HasSuffix(line.Message, " and pushed") || strings.HasPrefix(line.Message, "Push failed: ")) {
+		rows.Pushes, rows.view = true, nil
 	}
 	if line.RunID == nil {
 		return
@@ -125,31 +111,45 @@ func (rows *rowSet) addLine(line *openapi.Log) {
 	if r == nil {
 		return
 	}
-	if line.ID > r.lastLine {
-		r.lastLine, rows.view = line.ID, nil
+	if line.ID > r.LastLine {
+		r.LastLine, rows.view = line.ID, nil
 	}
-	if line.Repository == "" && (r.opening == 0 || line.ID < r.opening) {
-		r.opening, rows.view = line.ID, nil
+	if line.Repository == "" && (r.Opening == 0 || line.ID < r.Opening) {
+		r.Opening, rows.view = line.ID, nil
+	}
+	known := rows.unpacked[r]
+	if known == nil {
+		known = &runLines{r.Lines.appendAttempts(nil), r.Errors.errorLines(*line.RunID)}
+		rows.unpacked[r] = known
 	}
 	if line.Level == "error" {
-		if i, found := slices.BinarySearchFunc(r.errors, line.ID, func(e openapi.Log, id int64) int { return cmp.Compare(e.ID, id) }); !found {
-			r.errors = slices.Insert(r.errors, i, *line)
-			r.errors[i].Message, rows.view = rows.clip(r, line.Message), nil
+		if i, found := slices.BinarySearchFunc(known.errors, line.ID, func(e openapi.Log, id int64) int { return cmp.Compare(e.ID, id) }); !found {
+			known.errors = slices.Insert(known.errors, i, *line)
+			known.errors[i].Message, rows.view = rows.clean(r, line.Message), nil
 		}
 	}
 	a, ok := AttemptIn(line)
 	if !ok {
 		return
 	}
-	i, found := slices.BinarySearchFunc(r.lines, a, byRepo)
+	i, found := slices.BinarySearchFunc(known.attempts, a, byRepo)
 	switch {
 	case !found:
-		r.lines = slices.Insert(r.lines, i, a)
-	case !a.outranks(&r.lines[i]):
+		known.attempts = slices.Insert(known.attempts, i, a)
+	case !a.outranks(&known.attempts[i]):
 		return
 	}
-	a.Error = rows.clip(r, a.Error)
-	r.lines[i], rows.view = a, nil
+	a.Error = rows.clean(r, a.Error)
+	rows.checkNames(a.Repo)
+	known.attempts[i], rows.view = a, nil
+}
+
+// pack packs the lines that were added. Call it before any record is read.
+func (rows *rowSet) pack() {
+	for r, lines := range rows.unpacked {
+		r.Lines, r.Errors = packAttempts(lines.attempts), packLines(lines.errors)
+	}
+	clear(rows.unpacked)
 }
 
 // outranks decides between two lines about one attempt: an outcome beats a mere warning, and then the later wins.
@@ -160,90 +160,94 @@ func (a *Attempt) outranks(b *Attempt) bool {
 	return a.At.After(b.At)
 }
 
-func byRepo(a, b Attempt) int { return strings.Compare(a.Repo, b.Repo) }
-
 func (rows *rowSet) addDetails(id int64, d *openapi.RunDetail) {
-	r := rows.runs[id]
+	r := rows.Runs[id]
 	if d.Run.ID == id {
 		rows.addRun(&d.Run)
 	}
-	r.results = make([]Attempt, len(d.Results))
+	results := make([]Attempt, len(d.Results))
 	for i := range d.Results {
 		a := AttemptOf(&d.Results[i])
-		a.RunID, a.Error = id, rows.clip(r, a.Error)
-		r.results[i] = a
+		a.RunID, a.Error = id, rows.clean(r, a.Error)
+		rows.checkNames(a.Repo, a.Commit)
+		results[i] = a
 	}
-	slices.SortStableFunc(r.results, byRepo)
-	r.detailed, r.misses, rows.view = r.stampOf(&d.Run), 0, nil
+	slices.SortStableFunc(results, byRepo)
+	r.Results, r.Detailed, r.misses, rows.view = packAttempts(results), r.stampOf(&d.Run), 0, nil
 }
 
 func (rows *rowSet) miss(id int64) {
-	rows.runs[id].misses++
+	rows.Runs[id].misses++
 	rows.view = nil
 }
 
 func (rows *rowSet) setLargest(repos []openapi.Repo) {
-	if !slices.Equal(repos, rows.largest) {
-		rows.largest, rows.view = repos, nil
+	if !slices.Equal(repos, rows.Largest) {
+		rows.Largest, rows.view = repos, nil
+		for _, r := range repos {
+			rows.checkNames(r.FullName, r.LastCommitHash, r.LastStatus, r.LastBackedUp)
+		}
 	}
 }
 
 // setProgress notes how far back the two lists have been read.
 func (rows *rowSet) setProgress(runsAfter, linesAfter time.Time) {
-	if !runsAfter.Equal(rows.runsAfter) || !linesAfter.Equal(rows.linesAfter) {
-		rows.runsAfter, rows.linesAfter, rows.view = runsAfter, linesAfter, nil
+	if !runsAfter.Equal(rows.RunsAfter) || !linesAfter.Equal(rows.LinesAfter) {
+		rows.RunsAfter, rows.LinesAfter, rows.view = runsAfter, linesAfter, nil
 	}
 }
 
-// clip keeps both ends of a long text. It redacts first, since half a secret is not found.
-func (rows *rowSet) clip(r *record, text string) string {
+// clean redacts a text, and keeps both ends of a long one. It redacts first, since half a secret is not found.
+func (rows *rowSet) clean(r *record, text string) string {
+	text, secrets := rows.secrets.String(text)
+	r.Altered = r.Altered || secrets > 0 || len(text) > maxTextBytes
 	if len(text) <= maxTextBytes {
-		return text
-	}
-	r.clipped = true
-	if text, _ = rows.secrets.String(text); len(text) <= maxTextBytes {
 		return text
 	}
 	const half = maxTextBytes/2 - 32
 	return strings.ToValidUTF8(text[:half]+"\n[middle left out]\n"+text[len(text)-half:], "")
 }
 
+// checkNames looks for secrets in values that are compared with others, and so cannot be redacted.
+func (rows *rowSet) checkNames(values ...string) {
+	for _, value := range values {
+		_, secrets := rows.secrets.String(value)
+		rows.secretName = rows.secretName || secrets > 0
+	}
+}
+
 // newestFirst returns the ids of all records.
 func (rows *rowSet) newestFirst() []int64 {
-	return slices.SortedFunc(maps.Keys(rows.runs), func(a, b int64) int {
-		return upstream.Key{Micros: rows.runs[b].at.UnixMicro(), ID: b}.Compare(upstream.Key{Micros: rows.runs[a].at.UnixMicro(), ID: a})
+	return slices.SortedFunc(maps.Keys(rows.Runs), func(a, b int64) int {
+		return upstream.Key{Micros: rows.Runs[b].At.UnixMicro(), ID: b}.Compare(upstream.Key{Micros: rows.Runs[a].At.UnixMicro(), ID: a})
 	})
 }
 
-func (r *record) bytes() int {
-	n := runBytes
-	for _, attempts := range [...][]Attempt{r.lines, r.results} {
-		for i := range attempts {
-			n += attemptBytes + len(attempts[i].Error)
-		}
-	}
-	for i := range r.errors {
-		n += attemptBytes + len(r.errors[i].Message)
+// bytes estimates the memory that the records take.
+func (rows *rowSet) bytes() (n int) {
+	for _, r := range rows.Runs {
+		n += r.bytes()
 	}
 	return n
 }
 
 // trim drops the oldest runs until the rest fit, and reports whether any run was ever dropped.
 func (rows *rowSet) trim() bool {
+	rows.pack()
 	room := rows.maxBytes
 	for i, id := range rows.newestFirst() {
-		r := rows.runs[id]
+		r := rows.Runs[id]
 		if room -= r.bytes(); room >= 0 || i == 0 {
 			continue
 		}
-		if r.at.After(rows.floor) {
-			rows.floor = r.at
+		if r.At.After(rows.Floor) {
+			rows.Floor = r.At
 		}
-		if r.row != nil {
-			rows.listed--
+		if r.Row != nil {
+			rows.Listed--
 		}
-		delete(rows.runs, id)
+		delete(rows.Runs, id)
 		rows.view = nil
 	}
-	return !rows.floor.IsZero()
+	return !rows.Floor.IsZero()
 }

@@ -28,20 +28,52 @@ type View struct {
 
 	byKey       map[string]*Repo
 	byName      map[string][]*Repo // by the lower-case name without its owner
-	needDetails []int64            // runs whose details are needed, most urgent first
+	needDetails []int64            // runs whose attempts the log does not give
+	unsized     []Attempt          // whose results an audit needs, most urgent first
+	covered     int                // how many of Runs have their attempts in the view
+	progress    progress
 	asOf        time.Time
 }
 
 // A Run is a run's row, and what the view knows of it.
 type Run struct {
 	*openapi.Run
+	// AnyFailure says that a failed attempt is known, whatever the row's counters say.
+	AnyFailure bool
+
+	record  *record // nil if the view does not cover its attempts
+	logged  bool    // its log lines are all there
+	settled bool
+}
+
+// A FailedRun is a run with what went wrong in it.
+type FailedRun struct {
+	*openapi.Run
 	Failures   []Attempt
 	ErrorLines []openapi.Log // oldest first
 	// Settled says that the run is over, and that these are all its failures
 	// and error lines, as the Backend has them.
 	Settled bool
+}
 
-	logged bool // its log lines are all there
+// Details returns the failures of the run with this id, or nil if the run is not known.
+func (v *View) Details(id int64) *FailedRun {
+	run := v.Run(id)
+	if run == nil {
+		return nil
+	}
+	details := &FailedRun{Run: run.Run, Settled: run.settled}
+	if run.record == nil {
+		return details
+	}
+	details.ErrorLines = run.record.Errors.errorLines(id)
+	if run.AnyFailure {
+		attempts, _ := run.record.attempts(nil)
+		details.Failures = slices.DeleteFunc(attempts, func(a Attempt) bool { return a.Status != Failed })
+		slices.Reverse(details.Failures)
+		details.Settled = run.settled && !slices.ContainsFunc(details.Failures, func(a Attempt) bool { return !a.Recorded })
+	}
+	return details
 }
 
 // CutShort reports whether the run ended before it had been through its repositories.
@@ -89,7 +121,11 @@ func (v *View) Unnamed() string {
 func (v *View) AttemptsSince(t time.Time) iter.Seq2[*Repo, Attempt] {
 	return func(yield func(*Repo, Attempt) bool) {
 		for _, r := range v.Repos {
-			for _, a := range r.Attempts {
+			attempts := r.Recent
+			if len(attempts) < r.Total && !attempts[len(attempts)-1].At.Before(t) {
+				attempts = r.All()
+			}
+			for _, a := range attempts {
 				if !a.At.Before(t) && !yield(r, a) {
 					return
 				}

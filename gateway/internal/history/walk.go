@@ -19,8 +19,12 @@ type walk[T any] struct {
 // An unreadRange is a part of the list that is still to be read.
 type unreadRange[T any] struct {
 	pager *upstream.Pager[T]
-	at    upstream.Key // the oldest row read
-	until upstream.Key // the newest row of an earlier pass, or zero
+	span
+}
+
+type span struct {
+	At    upstream.Place `json:"at"`    // after the oldest row read
+	Until upstream.Key   `json:"until"` // the newest row of an earlier pass, or zero
 }
 
 // maxUnreadRanges bounds the memory used when the list grows faster than it is read.
@@ -33,13 +37,13 @@ func (w *walk[T]) top(ctx context.Context, pager *upstream.Pager[T], key func(*T
 	if err != nil {
 		return 0, err
 	}
-	r := unreadRange[T]{pager: pager, at: upstream.Key{Micros: math.MaxInt64}, until: w.newest}
+	r := unreadRange[T]{pager, span{At: upstream.Place{Key: upstream.Key{Micros: math.MaxInt64}}, Until: w.newest}}
 	if len(rows) > 0 {
 		w.newest = key(&rows[0])
 	}
 	if !r.take(rows, key, add) {
 		if len(w.unread) == maxUnreadRanges {
-			r.until, w.unread = w.unread[0].until, w.unread[1:]
+			r.Until, w.unread = w.unread[0].Until, w.unread[1:]
 		}
 		w.unread = slices.Insert(w.unread, 0, r)
 	}
@@ -64,11 +68,11 @@ func (r *unreadRange[T]) take(rows []T, key func(*T) upstream.Key, add func(*T))
 	for i := range rows {
 		add(&rows[i])
 		// Many new rows push some onto this page that are newer than the last one read.
-		if k := key(&rows[i]); k.Compare(r.at) < 0 {
-			r.at = k
+		if key(&rows[i]).Compare(r.At.Key) < 0 {
+			r.At = r.pager.After(&rows[i])
 		}
 	}
-	return r.pager.Done || r.at.Compare(r.until) <= 0
+	return r.pager.Done || r.At.Compare(r.Until) <= 0
 }
 
 // reached returns the time after which every row has been read, or zero if all have.
@@ -76,10 +80,10 @@ func (w *walk[T]) reached() time.Time {
 	if len(w.unread) == 0 {
 		return time.Time{}
 	}
-	return time.UnixMicro(w.unread[0].at.Micros).UTC()
+	return time.UnixMicro(w.unread[0].At.Micros).UTC()
 }
 
 // drop forgets the ranges that lie before floor.
 func (w *walk[T]) drop(floor time.Time) {
-	w.unread = slices.DeleteFunc(w.unread, func(r unreadRange[T]) bool { return r.at.Micros <= floor.UnixMicro() })
+	w.unread = slices.DeleteFunc(w.unread, func(r unreadRange[T]) bool { return r.At.Micros <= floor.UnixMicro() })
 }

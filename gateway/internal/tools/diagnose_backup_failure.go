@@ -81,7 +81,7 @@ func (s *set) diagnose(ctx context.Context, c *tool.Call, in *diagnoseInput) (*d
 	if in.RunID == 0 {
 		c.Assume("run_id was not given, so it is %d, the newest run with failures", runID)
 	}
-	failed := view.Run(runID)
+	failed := view.Details(runID)
 	if failed == nil || !failed.Settled {
 		if failed, err = s.readFailures(ctx, c, runID); err != nil {
 			return nil, err
@@ -146,7 +146,7 @@ func (s *set) indexLockedAt(ctx context.Context, view *history.View, attempts []
 
 func newestFailed(v *history.View) int64 {
 	for _, r := range v.Runs {
-		if r.Failed > 0 || len(r.Failures) > 0 || r.Status == upstream.Failed {
+		if r.Failed > 0 || r.AnyFailure || r.Status == upstream.Failed {
 			return r.ID
 		}
 	}
@@ -155,7 +155,7 @@ func newestFailed(v *history.View) int64 {
 
 // failuresAndSuccesses returns each failure of the run, and its repository's last success before it.
 func failuresAndSuccesses(v *history.View, runID int64) []history.Attempt {
-	run := v.Run(runID)
+	run := v.Details(runID)
 	if run == nil {
 		return nil
 	}
@@ -189,13 +189,13 @@ func (s *set) errorLines(ctx context.Context, c *tool.Call, runID int64) (lines 
 
 // readFailures asks the Backend about a run that the history cannot vouch for.
 // Lines stand in for results that the Backend leaves out.
-func (s *set) readFailures(ctx context.Context, c *tool.Call, runID int64) (*history.Run, error) {
+func (s *set) readFailures(ctx context.Context, c *tool.Call, runID int64) (*history.FailedRun, error) {
 	d, err := s.Backend.Run(ctx, runID)
 	if err != nil {
 		return nil, err
 	}
 	warnOfRun(c, d)
-	run := &history.Run{Run: &d.Run, ErrorLines: s.errorLines(ctx, c, runID)}
+	run := &history.FailedRun{Run: &d.Run, ErrorLines: s.errorLines(ctx, c, runID)}
 	slices.Reverse(run.ErrorLines)
 	attempts := map[string]history.Attempt{}
 	for i := range run.ErrorLines {

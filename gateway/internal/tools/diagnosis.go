@@ -101,7 +101,7 @@ func (d *diagnosis) place(f *failure, repo *history.Repo) {
 			d.uncommitted = append(d.uncommitted, repo.Name)
 		}
 	}
-	for _, later := range repo.Attempts[:len(repo.Attempts)-len(before)] {
+	for _, later := range repo.All()[:repo.Total-len(before)] {
 		if later.Status == history.Completed {
 			f.HealedInRun, f.over = later.RunID, repo.Last().Status == history.Completed
 		}

@@ -89,7 +89,7 @@ func (s *set) repositoryHistory(ctx context.Context, c *tool.Call, in *historyIn
 		warnOfGaps(c, view, "some attempts are known only from the log, and lack their commit and size: runs "+prose.Some(bare))
 	}
 	out := &historyOutput{
-		Repository: repo.Name, FailureStreak: history.Streak(repo.Attempts, history.Failed), TotalAttempts: len(repo.Attempts),
+		Repository: repo.Name, FailureStreak: history.Streak(repo.All(), history.Failed), TotalAttempts: repo.Total,
 		Fixes: fixesFor(c, repo, s.fixesIfAny(ctx, c)),
 	}
 	left := len(repo.Before(after))
@@ -139,7 +139,7 @@ func only(c *tool.Call, view *history.View, name tool.Repo) (*history.Repo, erro
 // are for runs in which it was not stored.
 func fixesFor(c *tool.Call, repo *history.Repo, all []openapi.Fix) []fix {
 	troubled := map[int64]bool{}
-	for _, a := range repo.Attempts {
+	for _, a := range repo.All() {
 		if a.Status != history.Completed {
 			troubled[a.RunID] = true
 		}

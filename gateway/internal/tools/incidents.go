@@ -45,7 +45,7 @@ func pastFixes(view *history.View, before *openapi.Run, fixes []openapi.Fix) []p
 		run := &view.Runs[i]
 		for _, f := range byRun[run.ID] {
 			if upstream.RunKey(run.Run).Compare(upstream.RunKey(before)) < 0 {
-				linked = append(linked, fixOfRun(f, run))
+				linked = append(linked, fixOfRun(f, view.Details(run.ID)))
 			}
 		}
 	}
@@ -54,7 +54,7 @@ func pastFixes(view *history.View, before *openapi.Run, fixes []openapi.Fix) []p
 
 // fixOfRun works out which of a run's failures a fix was for. A link to a run
 // in which several repositories failed does not say which.
-func fixOfRun(f *openapi.Fix, run *history.Run) pastFix {
+func fixOfRun(f *openapi.Fix, run *history.FailedRun) pastFix {
 	p := pastFix{Fix: f, runID: run.ID}
 	_, named := splitFixRepo(f.Description)
 	if named != "" {
