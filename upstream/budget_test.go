@@ -158,6 +158,41 @@ func TestAGreedyCallerDoesNotStarveOthers(t *testing.T) {
 	}, limited)
 }
 
+func TestACrowdAndAScanGoOnBesideAGreedyCaller(t *testing.T) {
+	simulate(t, func(t *testing.T, r *rig) {
+		wantOK(t, r.readAnew(r.backend, "early"))
+		greedy := r.flood(r.backend, "greedy", 32, 3*time.Minute)
+		scanned, lines := 0, r.backend.Logs(1, 0, "")
+		for i := range 90 {
+			time.Sleep(2 * time.Second)
+			wantOK(t, r.readAnew(r.backend, "light-"+strconv.Itoa(i%30)))
+			if _, err := lines.Next(r.as("scanner")); err == nil {
+				scanned++
+			}
+		}
+		greedy.Wait()
+		if scanned < 30 {
+			t.Errorf("a scan read %d pages in three minutes, want 30 or more", scanned)
+		}
+	}, limited)
+}
+
+func TestAGreedyCallerDoesNotKeepAProbeFromItsAnswer(t *testing.T) {
+	for _, caller := range []string{"greedy", "other"} {
+		for first := time.Duration(0); first < time.Minute; first += 1900 * time.Millisecond {
+			simulate(t, func(t *testing.T, r *rig) {
+				greedy := r.flood(r.backend, "greedy", 8, 130*time.Second)
+				time.Sleep(first)
+				for range 70 {
+					wantOK(t, errOf(r.backend.Pulse(r.as(caller))))
+					time.Sleep(time.Second)
+				}
+				greedy.Wait()
+			}, limited, cached)
+		}
+	}
+}
+
 func TestAScanLeavesAReserveAndNeverWaits(t *testing.T) {
 	simulate(t, func(t *testing.T, r *rig) {
 		began, lines := time.Now(), r.backend.Logs(1, 0, "")

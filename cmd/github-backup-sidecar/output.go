@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github-backup-mcp/cmd/internal/cli"
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream/sidecar/offline"
 )
@@ -28,7 +29,7 @@ type progressLine struct {
 }
 
 func newProgressLine(f *os.File) *progressLine {
-	if info, err := f.Stat(); err != nil || info.Mode()&os.ModeCharDevice == 0 || os.Getenv("TERM") == "dumb" {
+	if !cli.IsTerminal(f) {
 		f = nil
 	}
 	return &progressLine{terminal: f}

@@ -15,6 +15,8 @@ const (
 	counterRetryAfter = 5 * time.Second
 	// sameWindow is how far two reports of one window may differ on when it ends.
 	sameWindow = 5 * time.Second
+	// A caller that has made heavyUse requests leaves the last probeRequests of a window to others.
+	heavyUse, probeRequests = 20, 2
 )
 
 var errOverBudget = errors.New("the request budget is used up")
@@ -45,13 +47,15 @@ type BudgetConfig struct {
 //
 // Requests may come in a burst, but part of each window is reserved, and
 // released as the minute passes. The more a caller has used, the more is
-// reserved for others, so a scan or a greedy caller slows down first.
+// reserved for others, so a scan or a greedy caller slows down first. A probe
+// may use all of the reserve, so that a busy gateway can still tell its health.
 type Budget struct {
 	cfg BudgetConfig
 
 	mu               sync.Mutex
 	own, reported    window
 	usedBy           map[string]int // requests in our own window, by caller
+	usedBefore       map[string]int // usedBy of the window before
 	inFlight         int            // counted in own, but not yet in reported
 	blockedUntil     time.Time      // by a 429
 	skipCounterUntil time.Time      // after the shared Counter has failed
@@ -73,7 +77,7 @@ func withBudget(cfg *Config, next handler) handler {
 			return next(ctx, r)
 		}
 		for {
-			wait := b.acquire(ctx, CallOf(ctx).Caller, r.LowPriority)
+			wait := b.acquire(ctx, CallOf(ctx).Caller, r)
 			if wait == 0 {
 				break
 			}
@@ -92,18 +96,16 @@ func withBudget(cfg *Config, next handler) handler {
 
 // acquire counts a request and returns 0, after which the caller must call
 // release. Or it returns how long to wait before asking again.
-func (b *Budget) acquire(ctx context.Context, caller string, lowPriority bool) time.Duration {
+func (b *Budget) acquire(ctx context.Context, caller string, request Request) time.Duration {
 	b.mu.Lock()
 	now := time.Now()
 	if !now.Before(b.own.ends) {
-		b.own = b.own.at(now)
-		clear(b.usedBy)
+		if b.usedBefore = b.usedBy; now.Sub(b.own.ends) > time.Minute {
+			b.usedBefore = nil
+		}
+		b.own, b.usedBy = b.own.at(now), map[string]int{}
 	}
-	r := reserve{requests: float64(b.usedBy[caller]) / 4}
-	if lowPriority {
-		// The more callers there are, the more ordinary requests may yet come.
-		r.share = 0.1 * float64(min(max(len(b.usedBy), 1), 5))
-	}
+	r := b.reserveFor(caller, request)
 	wait, ceiling := b.wait(now, r), b.own.ceiling(now, r)
 	if wait == 0 {
 		b.count(caller, 1)
@@ -114,6 +116,31 @@ func (b *Budget) acquire(ctx context.Context, caller string, lowPriority bool) t
 		return wait
 	}
 	return b.acquireShared(ctx, caller, r, ceiling)
+}
+
+// reserveFor returns what the request must leave to others. The caller holds b.mu.
+func (b *Budget) reserveFor(caller string, request Request) (r reserve) {
+	if request.Probe {
+		return r
+	}
+	// Alone, a caller may take four fifths of a window at once, and beside others a third.
+	r.requests = float64(b.usedBy[caller]) / 4
+	if hasOther(b.usedBy, caller) || hasOther(b.usedBefore, caller) {
+		r.requests = float64(b.usedBy[caller]) * 2
+	}
+	if b.usedBy[caller] >= heavyUse {
+		r.fixed = probeRequests
+	}
+	if request.LowPriority {
+		// The more callers there are, the more ordinary requests may yet come.
+		r.share = 0.1 * float64(min(max(len(b.usedBy), 1), 5))
+	}
+	return r
+}
+
+func hasOther(usedBy map[string]int, caller string) bool {
+	_, own := usedBy[caller]
+	return len(usedBy) > 1 || len(usedBy) == 1 && !own
 }
 
 // acquireShared asks the shared Counter to confirm a request that acquire has counted.

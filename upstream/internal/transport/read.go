@@ -77,6 +77,11 @@ func Lookup[T any](ctx context.Context, c *Client, q Query[T]) (Result[T], error
 		c.stales.Add(1)
 		return resultOf[T](cached, e)
 	}
+	// A spent budget says nothing about the service, so a recent probe still stands.
+	if q.Probe && errors.Is(fresh.err, errOverBudget) && cached != nil && time.Since(cached.readAt) < 2*lowBudgetTTL &&
+		!c.Invalidated(cached.readAt) && !c.breaker.failedSince(cached.readAt) {
+		return resultOf[T](cached, nil)
+	}
 	return resultOf[T](fresh, nil)
 }
 

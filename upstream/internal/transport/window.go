@@ -13,7 +13,10 @@ type window struct {
 
 // reserve is what a request must leave to others at the start of a window: a
 // number of requests plus a share of the limit. It shrinks to nothing by the end.
-type reserve struct{ requests, share float64 }
+type reserve struct {
+	requests, share float64
+	fixed           int // requests that it must leave in any case
+}
 
 // at returns w or, if it has ended, the window that a request would begin now.
 func (w window) at(now time.Time) window {
@@ -27,7 +30,7 @@ func (w window) reserved(r reserve) float64 { return r.requests + r.share*float6
 
 // ceiling is how many requests may have been used by now.
 func (w window) ceiling(now time.Time, r reserve) int {
-	return w.limit - int(w.reserved(r)*min(w.ends.Sub(now).Minutes(), 1))
+	return w.limit - max(int(w.reserved(r)*min(w.ends.Sub(now).Minutes(), 1)), r.fixed)
 }
 
 // wait returns how long until the window admits one more request.
@@ -36,7 +39,7 @@ func (w window) wait(now time.Time, r reserve) time.Duration {
 		return 0
 	}
 	wait := w.ends.Sub(now)
-	if w.used < w.limit {
+	if w.used < w.limit-r.fixed {
 		wait -= time.Duration(float64(w.limit-w.used) / w.reserved(r) * float64(time.Minute))
 	}
 	return max(wait, 0) + minWait
