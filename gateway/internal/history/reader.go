@@ -166,17 +166,20 @@ func (r *reader) readNewestRuns(ctx context.Context) error {
 	return err
 }
 
-// readNewestLines also checks that the log has the newest line of an index that was loaded.
+// readNewestLines also checks an index that was loaded: the log must have its
+// newest line, and no older attempt that the index lacks.
 func (r *reader) readNewestLines(ctx context.Context) error {
-	known, seen, passed := r.lines.newest, false, false
+	known, seen, passed, lacking := r.lines.newest, false, false, false
 	pager := r.logPager()
 	_, err := r.lines.top(ctx, pager, upstream.LogKey, func(line *openapi.Log) {
 		order := upstream.LogKey(line).Compare(known)
 		seen, passed = seen || order == 0, passed || order < 0
+		before := r.rows.logged
 		r.rows.addLine(line)
+		lacking = lacking || order <= 0 && r.rows.logged > before
 	})
 	if err == nil && r.rows.unconfirmed {
-		r.rows.rewritten = r.rows.rewritten || known != (upstream.Key{}) && !seen && (passed || pager.Done)
+		r.rows.rewritten = r.rows.rewritten || lacking || known != (upstream.Key{}) && !seen && (passed || pager.Done)
 		r.rows.unconfirmed = false
 	}
 	return err

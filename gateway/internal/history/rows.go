@@ -47,6 +47,7 @@ type rowSet struct {
 
 	view   *View // nil once anything has changed
 	builds int   // of views, so far
+	logged int   // attempts that addLine has added so far
 }
 
 // runLines is a record's Lines and Errors, unpacked.
@@ -136,6 +137,7 @@ func (rows *rowSet) addLine(line *openapi.Log) {
 	switch {
 	case !found:
 		known.attempts = slices.Insert(known.attempts, i, a)
+		rows.logged++
 	case !a.outranks(&known.attempts[i]):
 		return
 	}

@@ -72,7 +72,6 @@ func (r *reader) load(ctx context.Context) {
 		r.changedAt = r.loadedAt
 	}
 	r.rows.unconfirmed = true
-	r.rows.current() // so that only what the Backend adds counts as a change
 	r.saved.builds = r.rows.builds
 }
 
@@ -101,7 +100,13 @@ func (index savedIndex) encode() ([]byte, error) {
 	return data.Bytes(), err
 }
 
-func (index *savedIndex) decode(data []byte) error {
+// decode also builds the index's view, which reads every record.
+func (index *savedIndex) decode(data []byte) (err error) {
+	defer func() {
+		if fault := recover(); fault != nil {
+			err = fmt.Errorf("the index has a malformed record: %v", fault)
+		}
+	}()
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return err
@@ -115,6 +120,7 @@ func (index *savedIndex) decode(data []byte) error {
 	if index.Version != savedVersion || index.Rows == nil {
 		return fmt.Errorf("the index has version %d, not %d", index.Version, savedVersion)
 	}
+	index.Rows.current()
 	return nil
 }
 
