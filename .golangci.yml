@@ -2,7 +2,7 @@ version: "2"
 
 run:
   tests: true
-  build-tags: [redis, browser, nginx, node, bsdtar, sqlite, gitea, unshare, soak, record]
+  build-tags: [redis, browser, nginx, node, bsdtar, sqlite, gitea, unshare, soak, ntfy, promtool, record]
 
 linters:
   default: standard

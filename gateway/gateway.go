@@ -14,8 +14,9 @@
 //   - pipeline runs a call: policy, consent, the tool, redaction and audit.
 //   - tools holds the backup tools, and tool says what a tool is.
 //
-// Beside them, page is the approvers' web page, notify posts to a chat, and
-// metrics serves /metrics. Start reading at Pipeline.Call in package pipeline.
+// Beside them, page is the approvers' web page, notify posts to a chat,
+// metrics serves /metrics, and watch audits on a timer. Start reading at
+// Pipeline.Call in package pipeline.
 package gateway
 
 import (
@@ -61,6 +62,7 @@ type Config struct {
 
 	WebhookFormat  string         // slack, discord, teams, ntfy or json; empty is slack
 	WebhookRootCAs *x509.CertPool // for reaching webhooks; nil means the system's
+	Watch          Watch          // what [Gateway.Serve] does besides answering
 }
 
 func (cfg *Config) webhook(url string) notify.Webhook {
@@ -84,7 +86,7 @@ func New(cfg Config) *Gateway {
 	g := &Gateway{
 		cfg:      cfg,
 		evidence: evidence,
-		auditor:  audit.New(evidence, cfg.State),
+		auditor:  audit.New(audit.Config{Evidence: evidence, State: cfg.State, Secrets: cfg.Secrets, VerifyEvery: cfg.Watch.VerifyEvery}),
 		metrics:  metrics.New(cfg.Upstream, cfg.State),
 		notifier: notify.New(notify.Config{Webhook: cfg.webhook(cfg.WebhookURL), Name: "MCP_APPROVAL_WEBHOOK_URL", Secrets: cfg.Secrets, Log: cfg.Log}),
 	}

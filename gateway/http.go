@@ -35,9 +35,11 @@ func (cfg HTTP) CheckOIDC(ctx context.Context) error {
 	return oidc.Check(ctx, cfg.OIDCIssuer, cfg.RootCAs)
 }
 
-// Serve answers on l until ctx ends, and then lets the calls in progress finish.
+// Serve answers on l until ctx ends, and then lets the calls in progress
+// finish. Meanwhile it runs the watcher, if [Config.Watch] has an interval.
 func (g *Gateway) Serve(ctx context.Context, l net.Listener, cfg HTTP) error {
 	g.pipeline.SetPageURL(LocalURL(l) + "/approvals") // no effect if there is a public URL
+	defer g.startWatcher(ctx)()
 	streams, closeStreams := context.WithCancel(context.Background())
 	defer closeStreams()
 	server := httpserver.Server{

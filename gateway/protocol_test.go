@@ -65,14 +65,7 @@ func stdio(t *testing.T, r *rig.Rig) (send func(message string) rig.Doc, out mes
 
 // subscribe opens subscriptions/listen over HTTP, with the id 1.
 func subscribe(t *testing.T, r *rig.Rig, token string) messages {
-	req := rig.Must(http.NewRequestWithContext(t.Context(), http.MethodPost, r.URL+"/mcp", strings.NewReader(rig.Message(1, "subscriptions/listen", listen))))(t)
-	req.Header = http.Header{
-		"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
-		"Mcp-Protocol-Version": {"2026-07-28"}, "Mcp-Method": {"subscriptions/listen"},
-	}
-	resp := rig.Must((&http.Client{Timeout: time.Minute}).Do(req))(t) //nolint:bodyclose // it is closed
-	t.Cleanup(func() { resp.Body.Close() })
-	events := messages{t, bufio.NewScanner(resp.Body)}
+	events := listenTo(t, r, token, listen)
 	events.next().Want("method", acknowledged, "params.notifications.toolsListChanged", "true")
 	return events
 }

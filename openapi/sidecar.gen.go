@@ -231,6 +231,11 @@ type RestoreJob struct {
 	VersionsTotal int            `json:"versions_total"`
 }
 
+// RestoreJobList is every restore that is on record.
+type RestoreJobList struct {
+	Jobs []RestoreJob `json:"jobs"`
+}
+
 // RestorePlan says where restores go.
 type RestorePlan struct {
 	// Folder holds a new folder for each restore.
@@ -263,6 +268,9 @@ type RestoreResult struct {
 
 // RunRequest is a queued request for a backup run.
 type RunRequest struct {
+	// AfterRunID is a run that had begun while this request was not yet claimed.
+	AfterRunID int64 `json:"after_run_id,omitempty"`
+
 	// Caller is who asked the gateway.
 	Caller    string     `json:"caller,omitempty"`
 	ClaimedAt *time.Time `json:"claimed_at,omitempty"`
@@ -272,10 +280,13 @@ type RunRequest struct {
 	Force bool `json:"force,omitempty"`
 
 	// ID counts up from 1.
-	ID          int64  `json:"id"`
-	Reason      string `json:"reason,omitempty"`
-	RequestedBy string `json:"requested_by"`
-	Status      string `json:"status"`
+	ID     int64  `json:"id"`
+	Reason string `json:"reason,omitempty"`
+
+	// RepeatedBy are the other callers who asked for the same while it was pending.
+	RepeatedBy  *[]string `json:"repeated_by,omitempty"`
+	RequestedBy string    `json:"requested_by"`
+	Status      string    `json:"status"`
 
 	// TargetRepo is in lower case; none means all.
 	TargetRepo string `json:"target_repo,omitempty"`
@@ -283,6 +294,9 @@ type RunRequest struct {
 
 // RunRequestInput asks for a backup run.
 type RunRequestInput struct {
+	// AfterRunID is the Backend's newest run. Send it only to a queue that says it accepts it.
+	AfterRunID int64 `json:"after_run_id,omitempty"`
+
 	// Caller is who asked the gateway.
 	Caller string `json:"caller,omitempty"`
 
@@ -297,6 +311,9 @@ type RunRequestInput struct {
 
 // RunRequestList is the state of the queue.
 type RunRequestList struct {
+	// AcceptsAfterRunID says that a request may have after_run_id.
+	AcceptsAfterRunID bool `json:"accepts_after_run_id,omitempty"`
+
 	// LastPolledAt is null or absent if nothing has ever polled the queue.
 	LastPolledAt *time.Time   `json:"last_polled_at,omitempty"`
 	Requests     []RunRequest `json:"requests"`

@@ -202,6 +202,15 @@ paths:
         default: {$ref: "#/components/responses/SidecarRefusal"}
 
   /api/restores:
+    get:
+      operationId: listRestores
+      tags: [sidecar]
+      summary: List the restores that are on record
+      responses:
+        "200":
+          description: The jobs, oldest first. Each has an empty `result.not_included`.
+          content: {application/json: {schema: {$ref: "#/components/schemas/RestoreJobList"}}}
+        default: {$ref: "#/components/responses/SidecarRefusal"}
     post:
       operationId: startRestore
       tags: [sidecar]
@@ -688,6 +697,13 @@ components:
         total_disk_bytes: {type: integer, format: int64}
         available_disk_bytes: {type: integer, format: int64}
 
+    RestoreJobList:
+      description: is every restore that is on record.
+      type: object
+      required: [jobs]
+      properties:
+        jobs: {type: array, items: {$ref: "#/components/schemas/RestoreJob"}}
+
     RunRequestInput:
       description: asks for a backup run.
       type: object
@@ -698,6 +714,7 @@ components:
         requested_by: {type: string, minLength: 1, maxLength: 200}
         caller: {type: string, maxLength: 200, description: is who asked the gateway., x-go-type-skip-optional-pointer: true}
         force: {type: boolean, description: asks for a new backup even of an unchanged repository., x-go-type-skip-optional-pointer: true}
+        after_run_id: {type: integer, format: int64, x-go-name: AfterRunID, description: is the Backend's newest run. Send it only to a queue that says it accepts it., x-go-type-skip-optional-pointer: true}
 
     RunRequest:
       description: is a queued request for a backup run.
@@ -713,6 +730,8 @@ components:
         force: {type: boolean, description: asks for a new backup even of an unchanged repository., x-go-type-skip-optional-pointer: true}
         created_at: {type: string, format: date-time}
         claimed_at: {type: string, format: date-time}
+        after_run_id: {type: integer, format: int64, x-go-name: AfterRunID, description: is a run that had begun while this request was not yet claimed., x-go-type-skip-optional-pointer: true}
+        repeated_by: {type: array, items: {type: string}, description: are the other callers who asked for the same while it was pending.}
 
     RunRequestReceipt:
       description: answers a RunRequestInput.
@@ -729,6 +748,7 @@ components:
       required: [requests]
       properties:
         requests: {type: array, items: {$ref: "#/components/schemas/RunRequest"}}
+        accepts_after_run_id: {type: boolean, x-go-name: AcceptsAfterRunID, description: says that a request may have after_run_id., x-go-type-skip-optional-pointer: true}
         last_polled_at: {type: string, format: date-time, nullable: true, x-omitempty: true, description: is null or absent if nothing has ever polled the queue.}
 
     SidecarHealth:

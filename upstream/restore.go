@@ -33,6 +33,15 @@ func (c *Sidecar) Restore(ctx context.Context, id string) (*openapi.RestoreJob, 
 	return readRestoreRoute[openapi.RestoreJob](ctx, c, "/api/restores/"+url.PathEscape(id))
 }
 
+// Restores returns every restore job on record, oldest first. Their results do not say what was not included.
+func (c *Sidecar) Restores(ctx context.Context) ([]openapi.RestoreJob, error) {
+	list, err := readRestoreRoute[openapi.RestoreJobList](ctx, c, "/api/restores")
+	if err != nil {
+		return nil, err
+	}
+	return list.Jobs, nil
+}
+
 // readRestoreRoute makes a GET that bypasses the cache.
 func readRestoreRoute[T any](ctx context.Context, c *Sidecar, uri string) (*T, error) {
 	value := new(T)

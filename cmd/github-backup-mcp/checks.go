@@ -37,6 +37,7 @@ func (d *doctor) checkGateway(ctx context.Context, env *setting.Env) (stateErr e
 	if d.http.OIDCIssuer != "" {
 		d.addOutcome("OIDC", d.http.CheckOIDC(ctx), "the provider's keys can be read")
 	}
+	d.checkWatcher(ctx)
 	return stateErr
 }
 

@@ -10,7 +10,7 @@ import (
 )
 
 // historyTools answer for the whole history, so a command reads it all before it calls one.
-var historyTools = []string{auditTool, "list_tracked_repositories", "get_repository_history", "get_recovery_report", "acknowledge_finding"}
+var historyTools = []string{auditTool, "list_tracked_repositories", "get_repository_history", reportTool, "acknowledge_finding"}
 
 func readsHistory(tool string) bool { return slices.Contains(historyTools, tool) }
 

@@ -42,7 +42,7 @@ func openRemote(env *setting.Env, address string) (*remote, error) {
 	if err != nil {
 		return nil, err
 	}
-	token := env.Secret("MCP_AUTH_TOKEN")
+	token, roots := env.Secret("MCP_AUTH_TOKEN"), readRootCAs(env)
 	if err := env.Err(); err != nil {
 		return nil, err
 	}
@@ -54,6 +54,7 @@ func openRemote(env *setting.Env, address string) (*remote, error) {
 		fmt.Fprintf(os.Stderr, "Warning: %s.\n", warning)
 	}
 	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	transport.DisableKeepAlives = true // net/http resends a request that fails on a reused connection
 	client := &http.Client{
 		Transport: transport, Timeout: remoteTimeout,

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github-backup-mcp/cmd/internal/cli"
 	"github-backup-mcp/redact"
 	"github-backup-mcp/upstream/errcode"
 )
@@ -55,7 +56,7 @@ func (r *remote) call(ctx context.Context, name string, arguments json.RawMessag
 
 // showWaiting tells a person at a terminal why nothing is printed yet.
 func showWaiting(gaps []string) {
-	if info, err := os.Stderr.Stat(); err == nil && info.Mode()&os.ModeCharDevice != 0 && len(gaps) > 0 {
+	if cli.IsTerminal(os.Stderr) && len(gaps) > 0 {
 		fmt.Fprintln(os.Stderr, "Waiting for the gateway:", redact.Visible(gaps[len(gaps)-1]))
 	}
 }

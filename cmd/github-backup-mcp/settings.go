@@ -58,6 +58,7 @@ func readSettings(env *setting.Env, demo bool) *settings {
 			WebhookFormat:   readWebhookFormat(env),
 			PublicURL:       strings.TrimSuffix(env.BaseURL("MCP_PUBLIC_URL", ""), "/mcp"),
 			WorkerCloneURL:  readCloneURL(env),
+			Watch:           readWatch(env, demo),
 		},
 	}
 	if demo && env.String("MCP_TRANSPORT", "") == "" {

@@ -1,8 +1,9 @@
 package main
 
 const (
-	auditTool = "audit_backup_coverage"
-	jobTool   = "get_job_status"
+	auditTool  = "audit_backup_coverage"
+	reportTool = "get_recovery_report"
+	jobTool    = "get_job_status"
 )
 
 // A dependency is something that must work for a tool to work.
@@ -30,7 +31,7 @@ var toolGroups = []struct {
 	{[]dependency{needsState}, []string{"get_recent_activity"}},
 	{[]dependency{needsBackend}, []string{
 		"get_dashboard_summary", "get_backup_metrics", "list_tracked_repositories", "list_backup_runs",
-		"get_backup_run_details", "get_execution_logs", "diagnose_backup_failure", "get_repository_history", auditTool,
+		"get_backup_run_details", "get_execution_logs", "diagnose_backup_failure", "get_repository_history", auditTool, reportTool,
 	}},
 	{[]dependency{needsSearch}, []string{"search_backup_knowledge"}},
 	{[]dependency{needsArchives}, []string{
@@ -40,6 +41,7 @@ var toolGroups = []struct {
 	{[]dependency{needsWrites, needsRestores, needsState}, []string{"restore_repository"}},
 	{[]dependency{needsWrites, needsRunQueue, needsState}, []string{"trigger_backup_run"}},
 	{[]dependency{needsWrites, needsFixes, needsState}, []string{"record_backup_fix"}},
+	{[]dependency{needsWrites, needsBackend, needsState}, []string{"acknowledge_finding"}},
 	{[]dependency{needsWrites, needsMail, needsState}, []string{"send_backup_report"}},
 }
 

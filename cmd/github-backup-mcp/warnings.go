@@ -33,11 +33,9 @@ func (s *settings) warnings(env *setting.Env) (warnings []string) {
 		"GITHUB_API_URL is plain HTTP to another host, so GITHUB_TOKEN can be read in transit. Use https, with UPSTREAM_CA_FILE for a private CA")
 	warn(len(up.GitHub.Owners) == 0 && env.String("GITHUB_EXCLUDE", "") != "",
 		"GITHUB_EXCLUDE does nothing, since GitHub is never asked. Set GITHUB_OWNERS too")
-	warn(isInsecureURL(s.gateway.WebhookURL),
-		"MCP_APPROVAL_WEBHOOK_URL is plain HTTP to another host, so it can be read in transit. Use https")
 	warn(network && !isLoopback(host) && !strings.HasPrefix(s.gateway.PublicURL, "https:"),
 		"the gateway speaks plain HTTP beyond loopback, so callers' tokens can be read in transit. Put a TLS proxy in front, and set MCP_PUBLIC_URL to its https address")
 	warn(network && s.http.Token != "" && len(s.http.Token) < 16,
 		"MCP_AUTH_TOKEN is short enough to guess. Make one with `openssl rand -hex 32`")
-	return warnings
+	return append(warnings, s.watchWarnings(env)...)
 }

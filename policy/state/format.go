@@ -25,6 +25,10 @@ var (
 	queueFormat    format
 	proofFormat    format
 	auditFormat    format
+
+	acknowledgementFormat format
+	verificationFormat    format
+	findingFormat         format
 )
 
 // version is the version that this release writes.

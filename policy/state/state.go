@@ -1,5 +1,6 @@
 // Package state stores the gateway's tokens, approvals, approvers' sessions,
-// proofs and audit trail, in a directory or, for replicas, in Redis or Valkey.
+// audit trail and what it knows of the backups (proofs, verifications, findings
+// and acknowledgements), in a directory or, for replicas, in Redis or Valkey.
 //
 // Start with [Open]. [State.MintToken] and [State.Authenticate] handle tokens.
 // A write that needs consent goes through [State.Request], [State.Decide],
@@ -63,6 +64,10 @@ type State struct {
 	queues    table[queue]          // by caller
 	proofs    table[Proof]          // by an archive's blob ID and name
 
+	acknowledgements *mirror[acknowledgementList]
+	verifications    *mirror[verificationShard]
+	findings         *mirror[FindingLog]
+
 	auditFormat format
 
 	tokenCache sync.Map // SHA-256 of a secret → cachedToken
@@ -103,6 +108,9 @@ func Open(c Config) (*State, error) {
 	s.approvals = table[approvalRecord]{s, "approvals", approvalFormat}
 	s.queues = table[queue]{s, "queues", queueFormat}
 	s.proofs = table[Proof]{s, "proofs", proofFormat}
+	s.acknowledgements = newMirror(table[acknowledgementList]{s, "acknowledgements", acknowledgementFormat}, 1)
+	s.verifications = newMirror(table[verificationShard]{s, "verifications", verificationFormat}, verificationShards)
+	s.findings = newMirror(table[FindingLog]{s, "findings", findingFormat}, 1)
 	s.tasksCtx, s.cancelTasks = context.WithCancel(context.Background())
 	return s, nil
 }

@@ -55,6 +55,8 @@ func (s *State) ReleaseWatchLease(ctx context.Context, holder string) error {
 type Watch struct {
 	Alerts  map[string]Alert `json:"alerts,omitempty"`  // by the finding's ID
 	Checked []string         `json:"checked,omitempty"` // what the audits behind Alerts checked
+	// Silent says that there was no webhook, so nobody has heard of these alerts.
+	Silent bool `json:"silent,omitempty"`
 
 	// IncompleteSince is when the present series of incomplete audits began, and Incomplete is its length.
 	IncompleteSince    time.Time `json:"incomplete_since,omitzero"`
@@ -93,6 +95,15 @@ func (s *State) UpdateWatch(ctx context.Context, holder string, change func(*Wat
 	})
 }
 
+// UnsentNotices returns the length of the Watch's Unsent.
+func (s *State) UnsentNotices(ctx context.Context) (int, error) {
+	w, err := s.watches().load(ctx, keyOf(watchName))
+	if w == nil {
+		return 0, err
+	}
+	return len(w.Unsent), nil
+}
+
 // A WatchStatus is the watcher's last audit in figures, for every replica to serve.
 type WatchStatus struct {
 	AuditedAt time.Time `json:"audited_at"`
@@ -103,7 +114,6 @@ type WatchStatus struct {
 
 	Findings     []FindingCount `json:"findings,omitempty"`
 	Acknowledged int            `json:"acknowledged"`
-	Unsent       int            `json:"unsent"`
 
 	// Each of these is left out if it is not known.
 	LastRunAt       time.Time `json:"last_run_at,omitzero"`

@@ -44,7 +44,7 @@ func TestRunRequests(t *testing.T) {
 		equal(t, "receipt", fmt.Sprintf("%d %q %s %t", got.Request.ID, got.Request.TargetRepo, got.Request.Status, got.AlreadyQueued), want)
 		return got
 	}
-	equal(t, "a new queue", string(r.Get(t, "/api/run-requests").Body), `{"requests":[]}`+"\n")
+	equal(t, "a new queue", string(r.Get(t, "/api/run-requests").Body), `{"accepts_after_run_id":true,"requests":[]}`+"\n")
 	ask("Acme/API", `1 "acme/api" pending false`)
 	ask("acme/api", `1 "acme/api" pending true`)
 	ask("", `2 "" pending false`)

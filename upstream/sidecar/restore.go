@@ -57,3 +57,8 @@ func (s *Server) startRestore(_ *http.Request, body []byte) (openapi.RestoreJob,
 func (s *Server) readRestore(r *http.Request, _ []byte) (openapi.RestoreJob, error) {
 	return s.restores.Get(r.PathValue("id"))
 }
+
+func (s *Server) listRestores(*http.Request, []byte) (openapi.RestoreJobList, error) {
+	jobs, err := s.restores.List()
+	return openapi.RestoreJobList{Jobs: jobs}, err
+}

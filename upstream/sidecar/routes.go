@@ -40,6 +40,7 @@ func (s *Server) routes() *http.ServeMux {
 		"GET /api/store":                  oneAtATime(asJSON(s.readStore)),
 		"GET /api/store/changes":          oneAtATime(asJSON(s.listStoreChanges)),
 		"GET /api/restore-plan":           asJSON(s.planRestore),
+		"GET /api/restores":               oneAtATime(asJSON(s.listRestores)),
 		"GET /api/restores/{id}":          asJSON(s.readRestore),
 		"GET /api/disk":                   asJSON(s.disk),
 		"GET /api/run-requests":           asJSON(s.listRunRequests),
@@ -179,7 +180,7 @@ func (s *Server) requestRun(r *http.Request, body []byte) (openapi.RunRequestRec
 	// A misspelt target_repo must not turn into a request for all.
 	decoder.DisallowUnknownFields()
 	if err := decoder.Decode(&in); err != nil || !json.Valid(body) {
-		return openapi.RunRequestReceipt{}, refusal.Invalid.New("the body must be one JSON object with the strings requested_by and, if wanted, target_repo, reason and caller, and the boolean force")
+		return openapi.RunRequestReceipt{}, refusal.Invalid.New("the body must be one JSON object with the strings requested_by and, if wanted, target_repo, reason and caller, the boolean force and the number after_run_id")
 	}
 	return s.queue.Add(r.Context(), in)
 }

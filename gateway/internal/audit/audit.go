@@ -1,49 +1,157 @@
 // Package audit makes a coverage audit: it has package history gather the
-// evidence, and package coverage judge it. The audit tool and the watcher share it.
+// evidence, and package coverage judge it. It also keeps what outlasts one audit:
+// verifications, acknowledgements, and when each finding came and went.
+//
+// Start with [Auditor.Run]. The audit tool and the watcher share it.
 package audit
 
 import (
+	"cmp"
 	"context"
+	"slices"
+	"sync"
 	"time"
 
 	"github-backup-mcp/gateway/internal/coverage"
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/policy/state"
+	"github-backup-mcp/redact"
+	"github-backup-mcp/upstream"
 )
+
+const (
+	// DefaultVerifyEvery is the default of [Config.VerifyEvery].
+	DefaultVerifyEvery = 7 * 24 * time.Hour
+	// stateTimeout keeps a state store that hangs from taking an audit with it.
+	stateTimeout = 5 * time.Second
+)
+
+// Config is what an Auditor is given.
+type Config struct {
+	Evidence *history.Collector
+	State    *state.State
+	Secrets  *redact.Redactor
+	// VerifyEvery is how long the verification of an unchanged file counts. Zero means DefaultVerifyEvery.
+	VerifyEvery time.Duration
+}
 
 // An Auditor is safe for concurrent use.
 type Auditor struct {
-	evidence *history.Collector
-	state    *state.State
+	cfg       Config
+	outcomes  outcomes
+	recording sync.Mutex
 }
 
 // New returns an Auditor. It makes no request.
-func New(evidence *history.Collector, kept *state.State) *Auditor {
-	return &Auditor{evidence: evidence, state: kept}
+func New(cfg Config) *Auditor {
+	cfg.VerifyEvery = cmp.Or(cfg.VerifyEvery, DefaultVerifyEvery)
+	return &Auditor{cfg: cfg, outcomes: outcomes{state: cfg.State}}
 }
 
-// Options says what an audit goes by.
+// Options says what an audit goes by. The zero value reads no archive, and is about every repository.
 type Options struct {
 	MaxAge time.Duration // of the newest run; zero goes by the gaps between runs
+	Scope  *coverage.Scope
+	Want   history.Want // more results to read; may be nil
+
+	// Verify reads the archives that have no recent outcome, until the context's deadline is near.
+	Verify bool
+	// Resume is the At of an earlier audit with Verify. This one then reads no
+	// archive and counts the same outcomes as recent, as its next page must.
+	Resume   time.Time
+	Progress func(done, total int, message string) // may be nil
 }
 
 // A Result is the outcome of an audit.
 type Result struct {
 	coverage.Report
 	Evidence *history.Evidence
-	At       time.Time
+	At       time.Time     // when it began
 	MaxAge   time.Duration // the one that was used
+
+	// Verified has the last outcome of each file in the folder that has not changed since, by its name.
+	Verified map[string]*state.Verification
+	// Archives is nil without Options.Verify.
+	Archives *Archives
+	// AcknowledgementsErr says why they could not be read. Every finding then counts.
+	AcknowledgementsErr error
+
+	scope    *coverage.Scope
+	dataAsOf time.Time
+	seenAt   time.Time                    // the time that its changes are logged with
+	current  map[string]*coverage.Finding // All, by ID
+	log      *state.FindingLog            // with this audit's changes
+	logErr   error
 }
 
-// Run makes an audit. It fails only if the Backend cannot be read at all.
+// Run makes an audit. It fails only if the Backend cannot be read at all. It
+// writes to the state store only if it reads an archive, or a finding has changed.
 func (a *Auditor) Run(ctx context.Context, o Options) (*Result, error) {
-	evidence, err := a.evidence.Collect(ctx, history.Query{AskRemote: true})
-	if err != nil {
+	call := upstream.CallOf(ctx)
+	ctx = upstream.WithCall(ctx, call)
+	r := &Result{At: time.Now().UTC().Truncate(time.Millisecond), scope: o.Scope}
+	var err error
+	if r.Evidence, err = a.cfg.Evidence.Collect(ctx, history.Query{AskRemote: true, Want: o.Want}); err != nil {
 		return nil, err
 	}
-	options := coverage.Options{Now: time.Now(), MaxAge: o.MaxAge, GitHub: a.evidence.ReadGitHub(ctx, evidence)}
-	if options.MaxAge == 0 {
-		options.MaxAge = coverage.UsualMaxAge(evidence.View)
+	r.dataAsOf, _ = call.Freshness()
+	r.seenAt, r.MaxAge = r.At, cmp.Or(o.MaxAge, coverage.UsualMaxAge(r.Evidence.View))
+	options := coverage.Options{MaxAge: r.MaxAge, Scope: o.Scope, GitHub: a.cfg.Evidence.ReadGitHub(ctx, r.Evidence)}
+	if o.Verify {
+		options.VerifiedSince = a.verifyFor(ctx, r, o)
 	}
-	return &Result{Report: coverage.Judge(evidence, options), Evidence: evidence, At: options.Now, MaxAge: options.MaxAge}, nil
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stateTimeout)
+	defer cancel()
+	options.Verified, options.VerifiedErr = a.outcomes.ofFolder(ctx, r.Evidence)
+	options.Acknowledgements, r.AcknowledgementsErr = a.cfg.State.Acknowledgements(ctx)
+	options.Now = time.Now()
+	r.Report, r.Verified = coverage.Judge(r.Evidence, options), options.Verified
+	if r.Archives != nil {
+		r.Archives.list(r, options.VerifiedSince)
+	}
+	r.index(options.Now)
+	a.record(ctx, r, options.Acknowledgements)
+	return r, nil
+}
+
+// index fills r.current. One caller's MaxAge must not change what is recorded
+// for all, so the findings about runs are those of the usual one.
+func (r *Result) index(now time.Time) {
+	all := r.All
+	if usual := coverage.UsualMaxAge(r.Evidence.View); r.MaxAge != usual {
+		all = slices.DeleteFunc(slices.Clone(all), func(f coverage.Finding) bool { return f.Kind == "no_recent_run" })
+		all = append(all, coverage.JudgeRuns(r.Evidence.View, now, usual)...)
+	}
+	r.current = make(map[string]*coverage.Finding, len(all))
+	for i := range slices.Backward(all) { // so that the worst of one ID stays
+		r.current[all[i].ID()] = &all[i]
+	}
+}
+
+// Sighting returns what is stored of one of r's findings.
+func (r *Result) Sighting(f *coverage.Finding) state.Sighting {
+	return state.Sighting{ID: f.ID(), Kind: f.Kind, Repository: f.Repository, Severity: string(f.Severity), AfterRun: f.AfterRun(), Checked: r.Checked}
+}
+
+// Gone reports whether r shows that a finding of an earlier audit is resolved.
+// That r lacks it is not enough, since r may not have been able to see it.
+func (r *Result) Gone(seen *state.Sighting) bool {
+	if !r.AllWhole || r.current[seen.ID] != nil || !r.sawAsMuchAs(seen) {
+		return false
+	}
+	// A new archive mostly lacks what the last one did, which shows only once it is verified.
+	if repo := r.Evidence.Repo(seen.Repository); seen.Kind == coverage.ContentIncomplete && repo != nil {
+		file := r.Evidence.FileOf(repo)
+		v := r.Verified[file.Name]
+		return file.State == "" || v != nil && v.Outcome != history.NotChecked
+	}
+	return true
+}
+
+// sawAsMuchAs is false in a process that lacks a source, such as GitHub, which the one that saw the finding had.
+func (r *Result) sawAsMuchAs(seen *state.Sighting) bool {
+	return !slices.ContainsFunc(seen.Checked, func(source string) bool {
+		return source != coverage.CheckedContents && !slices.Contains(r.Checked, source)
+	})
 }

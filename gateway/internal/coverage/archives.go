@@ -110,7 +110,7 @@ func (a *audit) checkStored(r *history.Repo, file *history.File) {
 		a.checkPushed(r, head)
 		a.checkFolder(r, file)
 	case a.Running() || a.ViewBehind || a.Partial || !want.Recorded:
-		a.fail("archive_size_mismatch: no result that has been read explains the store's newest version of %s; audit again once any run has ended", file.Name)
+		a.failFor(r, "archive_size_mismatch: no result that has been read explains the store's newest version of %s; audit again once any run has ended", file.Name)
 	default:
 		f := Finding{
 			Kind: "archive_size_mismatch", Severity: High, RunID: want.RunID,
@@ -150,7 +150,7 @@ func (a *audit) checkPushed(r *history.Repo, head *history.Version) {
 	case diverged:
 		f.NextStep, f.Commands = "The remote will refuse a push, so first follow the store_unavailable finding.", nil
 	case a.Running() && !a.Runs[0].Follows(head.Attempt):
-		a.fail("not_pushed: the run under way has not yet been seen to push %s; audit again once it has ended", head.Name)
+		a.failFor(r, "not_pushed: the run under way has not yet been seen to push %s; audit again once it has ended", head.Name)
 		return
 	}
 	a.report(r, f)
@@ -202,7 +202,7 @@ func (a *audit) checkFolder(r *history.Repo, file *history.File) {
 	case file.State == history.Same:
 		return
 	case file.State == history.Changing && !a.Running():
-		a.fail("archive_size_mismatch: %s is being written; audit again shortly", file.Name)
+		a.failFor(r, "archive_size_mismatch: %s is being written; audit again shortly", file.Name)
 		return
 	case file.InFolder == nil:
 		f.Kind, f.Severity, f.Commands = "archive_missing", Medium, a.checkOut(file)

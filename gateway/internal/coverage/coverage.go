@@ -13,6 +13,7 @@ import (
 
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/prose"
+	"github-backup-mcp/policy/state"
 )
 
 // The verdicts.
@@ -35,11 +36,20 @@ const (
 // Options is what an audit goes by besides the evidence.
 type Options struct {
 	Now    time.Time
-	MaxAge time.Duration // of the newest run
-	// Verify says that the archives were to be read, and Checks has the outcomes.
-	Verify bool
-	Checks []history.Check
+	MaxAge time.Duration   // of the newest run
 	GitHub *history.GitHub // nil unless it is set up
+
+	// Verified has the last outcome of each file that has not changed since, by
+	// the file's name. The faults in them are findings, however old they are.
+	Verified map[string]*state.Verification
+	// VerifiedErr says why outcomes may be missing from Verified.
+	VerifiedErr error
+	// VerifiedSince, if set, says that every archive should have a whole outcome from then or later.
+	VerifiedSince time.Time
+
+	Acknowledgements []state.Acknowledgement
+	// Scope, if set, limits the report to some repositories and what bears on all.
+	Scope *Scope
 }
 
 // A Report is the outcome of an audit.
@@ -47,11 +57,19 @@ type Report struct {
 	Verdict, Summary string
 	Repositories     int       // that have an attempt
 	Findings         []Finding // in the order of their keys
-	Checked          []string
+	// Acknowledged has the findings whose risk is accepted. They are not in Findings, and have no say in the verdict.
+	Acknowledged []Acknowledged
+	Checked      []string
 	// Failed has a sentence for each check that should have run and did not. Any rules out OK.
 	Failed []string
 	// NotSetUp has a sentence for each check that this system has no witness for.
 	NotSetUp []string
+	// Whole says that no check failed, and that the evidence is not stale.
+	Whole bool
+
+	// All has every finding, acknowledged or not, in scope or not. AllWhole is Whole for those.
+	All      []Finding
+	AllWhole bool
 }
 
 // audit is a Report being made.
@@ -63,6 +81,9 @@ type audit struct {
 
 	// For the summary: repositories on GitHub that need no backup yet, and archives that were compared or could not be.
 	excluded, tooNew, proven, unproven int
+	oldestOutcome                      time.Time
+
+	failedOutOfScope bool
 }
 
 // Judge returns what the evidence shows.
@@ -77,7 +98,9 @@ func Judge(e *history.Evidence, o Options) Report {
 		if r.Last() == nil {
 			continue
 		}
-		a.Repositories++
+		if a.Scope.Has(r.Name) {
+			a.Repositories++
+		}
 		if departure := a.Departure(r); departure != nil {
 			a.checkDeparture(r, departure)
 			continue
@@ -98,28 +121,43 @@ func Judge(e *history.Evidence, o Options) Report {
 	a.checkProofs()
 
 	slices.SortFunc(a.Findings, func(f, g Finding) int { return strings.Compare(f.Key(), g.Key()) })
-	whole := len(a.Failed) == 0 && !e.Stale
+	a.All, a.AllWhole = a.Findings, len(a.Failed) == 0 && !a.failedOutOfScope && !e.Stale
+	a.narrow()
+	a.setAsideAcknowledged()
+	a.Whole = len(a.Failed) == 0 && !e.Stale
 	switch {
 	case slices.ContainsFunc(a.Findings, func(f Finding) bool { return f.Severity != Low }):
 		a.Verdict = AtRisk
-	case whole:
+	case a.Whole:
 		a.Verdict = OK
 	default:
 		a.Verdict = Unknown
 	}
-	a.Summary = a.summary(whole)
+	a.Summary = a.summary()
 	return a.Report
 }
 
 // report adds a finding about r, which may be nil.
 func (a *audit) report(r *history.Repo, f Finding) {
 	if r != nil {
-		f.Repository = r.Name
+		f.Repository, f.afterRun = r.Name, afterRun(r, f.Kind)
 		if own := a.VersionsOf(r); len(own) > 0 && f.RecoverableVersion == "" && f.Kind != archiveCorrupt && f.Kind != contentMismatch {
 			f.RecoverableVersion = own[0].Commit
 		}
 	}
 	a.Findings = append(a.Findings, f)
+}
+
+// afterRun returns the run after which trouble of this kind began for r.
+func afterRun(r *history.Repo, kind string) int64 {
+	switch {
+	case kind == "shrunk":
+		return r.Shrinkage.Last.RunID
+	case kind == "flapping", kind == "name_collision", kind == ContentIncomplete: // these last through successes
+	case r.LastSuccess != nil:
+		return r.LastSuccess.RunID
+	}
+	return 0
 }
 
 func (a *audit) fail(format string, args ...any) {

@@ -65,7 +65,7 @@ func (a *audit) checkUnnamedRemovals() {
 		removal := file.Versions[0]
 		if severity := a.byAge(removal.At, High, Medium); severity != Low {
 			a.report(nil, Finding{
-				Kind: "removed_from_backup", Severity: severity, RecoverableVersion: file.Versions[1].Commit, file: file.Name,
+				Kind: "removed_from_backup", Severity: severity, RecoverableVersion: file.Versions[1].Commit, subject: file.Name,
 				Evidence: fmt.Sprintf("%s was removed from the store on %s. The Backend has no result that says whose archive it was.", file.Name, prose.Time(removal.CommittedAt)),
 				NextStep: departureAdvice,
 			})
@@ -103,7 +103,7 @@ func (a *audit) checkCount() {
 		if hasGit(a.Evidence) {
 			f.Evidence += fmt.Sprintf(" The store does not explain the absence of %s.", prose.Count(-a.unaccounted, "repository"))
 		}
-		if f.Severity != Low && (worst.Kind == "" || f.Severity.rank() < worst.Severity.rank()) {
+		if f.Severity != Low && (worst.Kind == "" || f.Severity.WorseThan(worst.Severity)) {
 			worst = f
 		}
 	}

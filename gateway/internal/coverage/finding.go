@@ -3,6 +3,8 @@ package coverage
 import (
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"time"
 )
 
@@ -20,7 +22,11 @@ const (
 // severities lists them, worst first.
 var severities = []Severity{Critical, High, Medium, Low}
 
-func (s Severity) rank() int { return slices.Index(severities, s) }
+// Rank is lower for a worse severity.
+func (s Severity) Rank() int { return slices.Index(severities, s) }
+
+// WorseThan reports whether s needs attention sooner than other.
+func (s Severity) WorseThan(other Severity) bool { return s.Rank() < other.Rank() }
 
 // A Finding is one thing wrong with the backups.
 type Finding struct {
@@ -35,16 +41,38 @@ type Finding struct {
 	// Commands fix the finding, when run as they stand in the worker's directory.
 	Commands []string `json:"commands,omitempty"`
 
-	file string // tells apart the findings about archives that are no known repository's
+	// subject tells apart findings of one kind and repository, or of one kind and none. It is mostly a file's name.
+	subject  string
+	afterRun int64
 }
+
+// ID is the same in every audit that has this finding, whatever its severity and
+// wording. A finding about a run, such as run_interrupted, has another for each run.
+func (f *Finding) ID() string {
+	id := f.Kind
+	switch {
+	case f.Repository != "":
+		id += " " + strings.ToLower(f.Repository)
+	case f.subject == "" && f.RunID != 0:
+		id += " run " + strconv.FormatInt(f.RunID, 10)
+	}
+	if f.subject != "" {
+		id += " (" + f.subject + ")"
+	}
+	return id
+}
+
+// AfterRun returns the run that the trouble came after, such as the last success
+// of a failing repository, or 0. If it grows, the finding is a new event with the same ID.
+func (f *Finding) AfterRun() int64 { return f.afterRun }
 
 // Key sorts findings worst first, and tells any two apart.
 func (f *Finding) Key() string {
-	subject := f.Repository
-	if subject == "" {
-		subject = fmt.Sprintf("%019d", f.RunID)
+	name := f.Repository
+	if name == "" {
+		name = fmt.Sprintf("%019d", f.RunID)
 	}
-	return fmt.Sprintf("%d %s %s %s", f.Severity.rank(), f.Kind, subject, f.file)
+	return strconv.Itoa(f.Severity.Rank()) + " " + f.Kind + " " + name + " " + f.subject
 }
 
 const (

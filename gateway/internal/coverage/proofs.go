@@ -13,21 +13,28 @@ import (
 // checkProofs judges how the archives compare with their commits on GitHub.
 func (a *audit) checkProofs() {
 	failed, impossible := map[string][]string{}, map[string][]string{} // archives, by the reason
-	for _, check := range a.Checks {
-		file, p := a.File(check.Archive), check.Result
-		switch {
-		case p == nil || file == nil || file.InFolder == nil:
-		case p.Status == proof.Matches:
-			a.proven++
+	for _, file := range a.Files {
+		v := a.Verified[file.Name]
+		if v == nil {
+			continue
+		}
+		switch p := v.Proof; {
 		case p.Status == proof.Differs:
 			a.reportBadFile(file, Finding{
 				Kind: contentMismatch,
 				Evidence: fmt.Sprintf("%s differs from the commit %.12s on GitHub in %s, which verify_archive_integrity names.",
-					file.Name, p.Commit, prose.Count(p.Differing.Total, "path")),
+					file.Name, p.Commit, prose.Count(p.Differing, "path")),
 			})
+		case !a.verifying() || !a.Scope.HasFile(file) || v.Outcome == history.Corrupt || v.Outcome == history.NotChecked:
+		case p.Status == proof.Matches:
+			a.proven++
+		case a.GitHub == nil:
+		case p.Status == "":
+			const reason = "it was last verified without GitHub"
+			failed[reason] = append(failed[reason], file.Name)
 		case p.Failed:
 			failed[p.Reason] = append(failed[p.Reason], file.Name)
-		case check.Verification.TotalFiles == nil || *check.Verification.TotalFiles > 0:
+		case !v.Empty:
 			impossible[p.Reason] = append(impossible[p.Reason], file.Name)
 			a.unproven++
 		}

@@ -4,24 +4,34 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/gateway/internal/prose"
 )
 
-// summary claims no more than was checked. whole says that no check failed.
-func (a *audit) summary(whole bool) string {
+// summary claims no more than was checked.
+func (a *audit) summary() string {
 	found := a.countFindings() + " in " + prose.Count(a.Repositories, "repository")
+	if a.Scope != nil {
+		found += " matching " + a.Scope.Glob
+	}
 	var verdict string
 	switch {
 	case a.Verdict == Unknown:
 		verdict = "Safety cannot be confirmed, since the data is partial or old: " + found + " so far."
-	case a.Verdict == AtRisk && !whole:
+	case a.Verdict == AtRisk && !a.Whole:
 		verdict = "Backups are at risk: " + found + ", and partial or old data may hide more."
 	case a.Verdict == AtRisk:
 		verdict = "Backups are at risk: " + found + "."
+	case len(a.Acknowledged) > 0:
+		verdict = "The only risks are accepted ones: otherwise " + found + "."
 	default:
 		verdict = a.claim() + ": " + found + "." + a.gitHubNotes()
+	}
+	verdict += a.acceptedRisks()
+	if age := a.Now.Sub(a.oldestOutcome); !a.oldestOutcome.IsZero() && age >= time.Minute {
+		verdict += " Unchanged files were not all read again: the oldest verification is " + prose.Duration(age) + " old, and damage since then would not show."
 	}
 
 	var unchecked []string
@@ -49,6 +59,9 @@ func (a *audit) claim() string {
 	subject := "Every repository that the worker lists "
 	if a.sawGitHub() {
 		subject = "As of the last whole run, every repository that GitHub shows of " + prose.Some(a.GitHub.Owners) + " "
+	}
+	if a.Scope != nil {
+		subject = strings.Replace(subject, " repository that ", " matching repository that ", 1)
 	}
 	switch {
 	case slices.Contains(a.Checked, CheckedRemote):

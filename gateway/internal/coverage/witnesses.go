@@ -35,7 +35,7 @@ func (a *audit) checkWitnesses() {
 
 	const fileKinds, storeKinds = "archive_missing, archive_size_mismatch, ", "removed_from_backup, not_pushed"
 	switch {
-	case a.Store == nil && a.Verify:
+	case a.Store == nil && a.verifying():
 		a.fail(fileKinds+storeKinds+", archive_corrupt, content_incomplete: %v", a.StoreErr)
 		return
 	case a.NoSidecar:
@@ -57,7 +57,7 @@ func (a *audit) checkWitnesses() {
 		a.checkLock()
 	case a.WorkerPushes || a.Store.Remote.Status != remoteNotSet:
 		a.report(nil, Finding{
-			Kind: "store_unavailable", Severity: High,
+			Kind: "store_unavailable", Severity: High, subject: "no git repository",
 			Evidence: "The worker commits and pushes its archives, going by its log or SIDECAR_STORE_REMOTE, but the archive folder is not a git repository. Earlier versions are not on this host, and nothing shows that the remote has the files.",
 			NextStep: "Check that the sidecar's BACKUP_ARCHIVE_PATH is the worker's _Repos folder, with its .git. If .git is lost, get it back from the remote, in the worker's directory: git clone --no-checkout --branch main REMOTE store.new && mv store.new/.git _Repos/ && rmdir store.new && git -C _Repos reset --quiet",
 		})
@@ -79,7 +79,7 @@ func (a *audit) checkRemote() {
 			a.Checked = append(a.Checked, CheckedRemote)
 		}
 		a.report(nil, Finding{
-			Kind: "store_unavailable", Severity: High,
+			Kind: "store_unavailable", Severity: High, subject: "diverged",
 			Evidence: fmt.Sprintf("The remote's main is at %s, which is not in the store's history. The remote may lack archives, and will refuse the worker's pushes.", remote.Head),
 			NextStep: "Find out who else pushed to the remote, and check SIDECAR_STORE_REMOTE. In the worker's directory, git -C _Repos fetch origin && git -C _Repos log --stat main..origin/main shows the commits. " +
 				"If they should stay, run: git -C _Repos " + asRepairer + " merge --no-edit origin/main && " + push,
@@ -93,7 +93,7 @@ func (a *audit) checkRemote() {
 func (a *audit) checkLock() {
 	if a.staleLock() {
 		a.report(nil, Finding{
-			Kind: "store_unavailable", Severity: Low,
+			Kind: "store_unavailable", Severity: Low, subject: "index.lock",
 			Evidence: "_Repos/.git/index.lock has existed since " + prose.Time(*a.Store.IndexLockedAt) + ", and no run is under way. Every commit fails until it is removed.",
 			NextStep: "Check that no git command is running in _Repos, then remove the lock.",
 			Commands: []string{removeLock},

@@ -25,7 +25,7 @@ func (c *Collector) Verify(ctx context.Context, e *Evidence, a openapi.Archive, 
 	if err != nil {
 		return nil, nil, err
 	}
-	// A round keeps every verification, so the blobs stay behind. The answer may be shared, so this is a copy.
+	// Only the proof needs the blobs, so they stay behind. The answer may be shared, so this is a copy.
 	checked := *v
 	checked.Blobs = nil
 	if outcome, _ := Integrity(v); outcome == Corrupt {

@@ -46,7 +46,6 @@ type Collector struct {
 	sidecar *upstream.Sidecar
 	store   *storeIndex
 	last    atomic.Pointer[Evidence] // whose catalog may be used again
-	rounds  rounds
 
 	github            *github.Client // nil, as is prover, unless GitHub is set up
 	prover            *proof.Prover
@@ -65,6 +64,9 @@ func NewCollector(clients *upstream.Clients, kept *state.State, secrets *redact.
 	}
 	return c
 }
+
+// HasGitHub reports whether GitHub is set up.
+func (c *Collector) HasGitHub() bool { return c.github != nil }
 
 // storeTimeout leaves the Backend most of a call's time.
 const storeTimeout = 8 * time.Second

@@ -1,17 +1,14 @@
 package history
 
 import (
-	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github-backup-mcp/gateway/internal/proof"
 	"github-backup-mcp/openapi"
+	"github-backup-mcp/policy/state"
 	"github-backup-mcp/upstream"
 	"github-backup-mcp/upstream/errcode"
 )
@@ -29,17 +26,6 @@ const (
 // for the three minutes that the sidecar gives git.
 const ArchiveTimeout = 4 * time.Minute
 
-// A Check is the outcome of verifying one archive.
-type Check struct {
-	Archive string `json:"archive"`
-	Outcome string `json:"outcome"`
-	Detail  string `json:"detail,omitempty"`
-	Proof   string `json:"proof,omitempty"` // Result's status
-
-	Verification *openapi.Verification `json:"-"` // nil unless the archive is sound
-	Result       *proof.Result         `json:"-"` // nil unless GitHub is set up too
-}
-
 // Integrity returns the outcome for an archive that the sidecar found sound,
 // and for a corrupt one the reason.
 func Integrity(v *openapi.Verification) (outcome, reason string) {
@@ -52,83 +38,47 @@ func Integrity(v *openapi.Verification) (outcome, reason string) {
 	return NoChecksum, ""
 }
 
-// A Round is the outcomes of verifying every archive once.
-type Round struct {
-	ID     string
-	Began  time.Time
-	Checks []Check
-}
-
-// VerifyAll verifies the files in the folder in turn. No failure of one stops the others.
-func (c *Collector) VerifyAll(ctx context.Context, e *Evidence, progress func(done, total int, message string)) *Round {
-	files := slices.DeleteFunc(slices.Clone(e.Store.Files), func(f openapi.StoreFile) bool { return f.Archive == nil })
-	round := &Round{ID: rand.Text()[:12], Began: time.Now(), Checks: make([]Check, len(files))}
-	for i, f := range files {
-		progress(i, len(files), "verifying "+f.Name)
-		round.Checks[i] = c.check(ctx, e, *f.Archive)
-	}
-	progress(len(files), len(files), "verified")
-	if !errors.Is(ctx.Err(), context.Canceled) { // nobody gets a cancelled call's cursor
-		c.rounds.add(round)
-	}
-	return round
-}
-
-func (c *Collector) check(ctx context.Context, e *Evidence, a openapi.Archive) Check {
-	if ctx.Err() != nil {
-		return Check{Archive: a.Name, Outcome: NotChecked, Detail: "the audit ran out of time before it"}
-	}
-	ctx, cancel := context.WithTimeout(ctx, ArchiveTimeout)
-	defer cancel()
-	v, result, err := c.Verify(ctx, e, a, false)
+// OutcomeOf sums up what [Collector.Verify] has just returned for a. Its texts are not redacted.
+func OutcomeOf(a openapi.Archive, v *openapi.Verification, p *proof.Result, err error) *state.Verification {
+	out := &state.Verification{Archive: a.Name, Version: a.Version, At: time.Now().UTC(), Outcome: NotChecked}
 	switch {
 	case upstream.CodeOf(err) == errcode.IntegrityFailed:
-		return Check{Archive: a.Name, Outcome: Corrupt, Detail: err.Error()}
+		out.Outcome, out.Detail = Corrupt, err.Error()
 	case err != nil:
-		return Check{Archive: a.Name, Outcome: NotChecked, Detail: err.Error()}
+		out.Detail = err.Error()
+	case v.Archive.Version != a.Version:
+		out.Detail = "the file changed while it was read"
+	default:
+		out.Outcome, out.Detail = Integrity(v)
 	}
-	outcome, reason := Integrity(v)
-	switch {
-	case outcome == Corrupt:
-		return Check{Archive: a.Name, Outcome: Corrupt, Detail: reason}
-	case len(v.NotChecked) > 0:
-		outcome, reason = PartlyChecked, strings.Join(v.NotChecked, "; ")
+	if out.Outcome == Corrupt || out.Outcome == NotChecked {
+		return out
 	}
-	check := Check{Archive: a.Name, Outcome: outcome, Detail: reason, Verification: v, Result: result}
-	if result != nil {
-		check.Proof = result.Status
+	if len(v.NotChecked) > 0 {
+		out.Outcome, out.Detail = PartlyChecked, strings.Join(v.NotChecked, "; ")
 	}
-	return check
+	out.Blob, out.Empty = v.Blob, v.TotalFiles != nil && *v.TotalFiles == 0
+	out.LFSPointers, out.Submodules = firstPaths(v.LFSPointers, v.TotalLFSPointers), firstPaths(v.Submodules, v.TotalSubmodules)
+	if p != nil {
+		out.Proof = state.ProofSummary{Status: p.Status, Reason: p.Reason, Failed: p.Failed, Commit: p.Commit, Differing: p.Differing.Total, CheckedAt: p.CheckedAt}
+	}
+	return out
 }
 
-// Round returns an earlier round by its ID, or nil if it is no longer kept. So
-// the next page of an audit need not read every archive again.
-func (c *Collector) Round(id string) *Round {
-	c.rounds.mu.Lock()
-	defer c.rounds.mu.Unlock()
-	for _, round := range c.rounds.kept {
-		if round.ID == id && time.Since(round.Began) < roundLife {
-			return round
-		}
+// firstPaths keeps as many paths as a finding names.
+func firstPaths(paths []string, total int) state.PathList {
+	if total == 0 {
+		return state.PathList{}
 	}
-	return nil
+	return state.PathList{First: slices.Clone(paths[:min(len(paths), 5)]), Total: total}
 }
 
-const (
-	maxRounds = 8
-	roundLife = time.Hour
-)
-
-type rounds struct {
-	mu   sync.Mutex
-	kept []*Round // oldest first
-}
-
-func (r *rounds) add(round *Round) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.kept = append(r.kept, round)
-	if len(r.kept) > maxRounds {
-		r.kept = slices.Delete(r.kept, 0, 1)
+// Describes reports whether v, which may be nil, is about the file that is in the folder now.
+func Describes(v *state.Verification, f *File) bool {
+	if v == nil || f.InFolder == nil {
+		return false
 	}
+	// A fresh checkout of the same bytes is no nearer to their commit.
+	head := f.Head()
+	return v.Version == f.InFolder.Version || v.Proof.Status == proof.Differs && f.State == Same && head != nil && head.Blob == v.Blob
 }

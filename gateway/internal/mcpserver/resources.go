@@ -14,6 +14,9 @@ import (
 )
 
 const (
+	coverageURI  = "backup://coverage"
+	coverageTool = "audit_backup_coverage"
+
 	runTemplate  = "backup://runs/{id}"
 	repoTemplate = "backup://repos/{owner}/{name}"
 	// fallbackTemplate matches every URI and is never listed. It replaces
@@ -40,8 +43,8 @@ func (s *Server) addResources(hooks *server.Hooks) {
 	resource("backup://system/health", "System health", "The result of get_system_health.", func(ctx context.Context, c toolClient, _ args) pipeline.Response {
 		return c.call(ctx, "get_system_health", nil)
 	})
-	resource("backup://coverage", "Backup coverage", "The result of audit_backup_coverage.", func(ctx context.Context, c toolClient, _ args) pipeline.Response {
-		return c.call(ctx, "audit_backup_coverage", nil)
+	resource(coverageURI, "Backup coverage", "The result of audit_backup_coverage.", func(ctx context.Context, c toolClient, _ args) pipeline.Response {
+		return c.call(ctx, coverageTool, nil)
 	})
 	resource("backup://runs/latest", "Latest run", "The result of get_backup_run_details for the newest run. If there is none, run is null.", readLatestRun)
 	template(runTemplate, "Run", "The result of get_backup_run_details.", func(ctx context.Context, c toolClient, v args) pipeline.Response {

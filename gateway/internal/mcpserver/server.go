@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"regexp"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -46,6 +47,7 @@ type Server struct {
 	mcp      *server.MCPServer
 
 	promptNames []string
+	watched     atomic.Bool // a watcher announces changes of coverageURI
 
 	mu          sync.Mutex
 	subscribers map[subscription]*subscriber

@@ -11,9 +11,9 @@ import (
 	"github-backup-mcp/policy"
 )
 
-// A subscription is a way to tell one client that its tools have changed.
-// mcp-go's own broadcast would also reach clients whose tools are the same, and
-// modern stdio clients that have not subscribed.
+// A subscription is a way to tell one client of changes. mcp-go's own broadcast
+// would also reach clients whose tools are the same, those that policy keeps from
+// the resource, and modern stdio clients that have not subscribed.
 type subscription struct {
 	session server.ClientSession
 	id      any // of the subscriptions/listen request; nil for a legacy session
@@ -22,41 +22,61 @@ type subscription struct {
 type subscriber struct {
 	caller policy.Caller
 	tools  []*tool.Tool // when it subscribed or was last told
+
+	wantsTools, wantsCoverage bool
 }
 
 func (s *Server) addSubscriptions(hooks *server.Hooks) {
 	// A legacy client is subscribed for as long as its session lasts.
 	hooks.AddAfterInitialize(func(ctx context.Context, _ any, _ *mcp.InitializeRequest, result *mcp.InitializeResult) {
 		if peerOf(ctx).response == nil {
-			s.subscribe(ctx, nil)
+			s.subscribe(ctx, nil, subscriber{wantsTools: true})
 			return
 		}
 		// Over Streamable HTTP it has no session, so promise it nothing.
 		result.Capabilities.Tools = new(*result.Capabilities.Tools)
 		result.Capabilities.Tools.ListChanged = false
+		result.Capabilities.Resources = new(*result.Capabilities.Resources)
+		result.Capabilities.Resources.Subscribe = false
 	})
 	hooks.AddOnUnregisterSession(func(_ context.Context, session server.ClientSession) {
 		s.unsubscribe(subscription{session: session})
 	})
+	hooks.AddAfterSubscribe(func(ctx context.Context, _ any, req *mcp.SubscribeRequest, _ *mcp.EmptyResult) {
+		s.setLegacySubscription(ctx, req.Params.URI, true)
+	})
+	hooks.AddAfterUnsubscribe(func(ctx context.Context, _ any, req *mcp.UnsubscribeRequest, _ *mcp.EmptyResult) {
+		s.setLegacySubscription(ctx, req.Params.URI, false)
+	})
 
 	// A modern client is subscribed for as long as its request lasts.
 	hooks.AddBeforeSubscriptionsListen(func(ctx context.Context, id any, req *mcp.SubscriptionsListenRequest) {
-		if req.Params.Notifications.ToolsListChanged {
-			key := s.subscribe(ctx, id)
+		filter := &req.Params.Notifications
+		sub := subscriber{
+			wantsTools:    filter.ToolsListChanged,
+			wantsCoverage: slices.Contains(filter.ResourceSubscriptions, coverageURI) && s.watched.Load() && s.mayReadCoverage(peerOf(ctx).sender.Caller),
+		}
+		filter.ResourceSubscriptions = nil // the acknowledgement lists only what will be announced
+		if sub.wantsCoverage {
+			filter.ResourceSubscriptions = []string{coverageURI}
+		}
+		if sub.wantsTools || sub.wantsCoverage {
+			key := s.subscribe(ctx, id, sub)
 			context.AfterFunc(ctx, func() { s.unsubscribe(key) })
 		}
 	})
 }
 
-func (s *Server) subscribe(ctx context.Context, id any) subscription {
+func (s *Server) subscribe(ctx context.Context, id any, sub subscriber) subscription {
 	key := subscription{server.ClientSessionFromContext(ctx), id}
 	if key.session == nil { // a message in a batch on stdio
 		return key
 	}
-	caller := peerOf(ctx).sender.Caller
+	sub.caller = peerOf(ctx).sender.Caller
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.subscribers[key] = &subscriber{caller, s.pipeline.ToolsFor(caller)}
+	sub.tools = s.pipeline.ToolsFor(sub.caller)
+	s.subscribers[key] = &sub
 	return key
 }
 
@@ -66,6 +86,34 @@ func (s *Server) unsubscribe(key subscription) {
 	delete(s.subscribers, key)
 }
 
+func (s *Server) setLegacySubscription(ctx context.Context, uri string, wanted bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if sub := s.subscribers[subscription{session: server.ClientSessionFromContext(ctx)}]; sub != nil && uri == coverageURI {
+		sub.wantsCoverage = wanted
+	}
+}
+
+func (s *Server) mayReadCoverage(caller policy.Caller) bool {
+	verdict, err := s.pipeline.Explain(caller, coverageTool, nil)
+	return err == nil && verdict.Decision == policy.Allow
+}
+
+// send reports false if the client is not reading. It does not block.
+func (key subscription) send(method string, params map[string]any) bool {
+	notification := mcp.JSONRPCNotification{JSONRPC: mcp.JSONRPC_VERSION}
+	notification.Method, notification.Params.AdditionalFields = method, params
+	if key.id != nil {
+		notification.Params.Meta = map[string]any{mcp.MetaKeySubscriptionID: key.id}
+	}
+	select {
+	case key.session.NotificationChannel() <- notification:
+		return true
+	default:
+		return false
+	}
+}
+
 // AnnounceToolChanges sends notifications/tools/list_changed to each subscribed
 // client whose list of tools has changed. It does not block.
 func (s *Server) AnnounceToolChanges() {
@@ -73,18 +121,28 @@ func (s *Server) AnnounceToolChanges() {
 	defer s.mu.Unlock()
 	for key, sub := range s.subscribers {
 		tools := s.pipeline.ToolsFor(sub.caller)
-		if slices.Equal(tools, sub.tools) {
-			continue
+		if sub.wantsTools && !slices.Equal(tools, sub.tools) && key.send(mcp.MethodNotificationToolsListChanged, nil) {
+			sub.tools = tools // otherwise the next announcement tries again
 		}
-		notification := mcp.JSONRPCNotification{JSONRPC: mcp.JSONRPC_VERSION}
-		notification.Method = mcp.MethodNotificationToolsListChanged
-		if key.id != nil {
-			notification.Params.Meta = map[string]any{mcp.MetaKeySubscriptionID: key.id}
-		}
-		select {
-		case key.session.NotificationChannel() <- notification:
-			sub.tools = tools
-		default: // the client is not reading; the next announcement tries again
+	}
+}
+
+// OfferCoverageSubscriptions lets clients subscribe to backup://coverage. Call
+// it before serving, and only if something will call AnnounceCoverageChange.
+func (s *Server) OfferCoverageSubscriptions() {
+	if !s.watched.Swap(true) {
+		server.WithResourceCapabilities(true, false)(s.mcp)
+	}
+}
+
+// AnnounceCoverageChange sends notifications/resources/updated to each
+// subscriber that policy lets read backup://coverage. It does not block.
+func (s *Server) AnnounceCoverageChange() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key, sub := range s.subscribers {
+		if sub.wantsCoverage && s.mayReadCoverage(sub.caller) {
+			key.send(mcp.MethodNotificationResourceUpdated, map[string]any{"uri": coverageURI})
 		}
 	}
 }

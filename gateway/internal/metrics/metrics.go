@@ -8,6 +8,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	vm "github.com/VictoriaMetrics/metrics"
@@ -30,6 +31,7 @@ type Metrics struct {
 	store      *state.State
 	set        *vm.Set
 	redactions *vm.Counter
+	watched    atomic.Bool
 }
 
 // New returns metrics that also report on clients and store at each scrape.
@@ -85,6 +87,9 @@ func (m *Metrics) snapshot(ctx context.Context) *vm.Set {
 	// If the store fails, the gauge is left out: zero would be false.
 	if pending, err := m.store.Pending(ctx); err == nil {
 		gauge("approvals_pending", len(pending))
+	}
+	if m.watched.Load() {
+		m.addWatcherGauges(ctx, set)
 	}
 	return set
 }

@@ -22,14 +22,15 @@ type Notice struct {
 	Urgent  bool   `json:"urgent"`
 
 	// Only the JSON format has these.
-	Verdict string   `json:"verdict,omitempty"`
-	Changes []Change `json:"changes,omitempty"`
+	Verdict      string   `json:"verdict,omitempty"`
+	TotalChanges int      `json:"total_changes,omitempty"`
+	Changes      []Change `json:"changes,omitempty"`
 }
 
 // An Item is a paragraph. If space is short, details are left out before headlines.
 type Item struct {
-	Headline string `json:"headline"`
-	Detail   string `json:"detail,omitempty"`
+	Headline string   `json:"headline"`
+	Details  []string `json:"details,omitempty"` // a line each
 }
 
 // A Change is what has become of one finding.
@@ -53,7 +54,12 @@ func (n Notice) Redacted(secrets *redact.Redactor) Notice {
 	n.Items, n.Changes = slices.Clone(n.Items), slices.Clone(n.Changes)
 	clean(&n.Summary)
 	for i := range n.Items {
-		clean(&n.Items[i].Headline, &n.Items[i].Detail)
+		item := &n.Items[i]
+		clean(&item.Headline)
+		item.Details = slices.Clone(item.Details)
+		for j := range item.Details {
+			clean(&item.Details[j])
+		}
 	}
 	for i := range n.Changes {
 		clean(&n.Changes[i].Repository, &n.Changes[i].Evidence, &n.Changes[i].NextStep)
@@ -61,11 +67,11 @@ func (n Notice) Redacted(secrets *redact.Redactor) Notice {
 	return n
 }
 
-// The most bytes of each part. The summary and one whole item fit the smallest format.
+// The most bytes of each part. They keep a long one from crowding out the others.
 const (
 	maxSummary  = 350
-	maxHeadline = 400
-	maxDetail   = 800
+	maxHeadline = 600
+	maxDetail   = 700
 )
 
 // fit returns the fullest text of n that fits. It gives up details from the last
@@ -93,8 +99,10 @@ func (n *Notice) text(items, details int) string {
 	paragraphs := []string{shorten(n.Summary, maxSummary)}
 	for i, item := range n.Items[:items] {
 		paragraph := shorten(item.Headline, maxHeadline)
-		if i < details && item.Detail != "" {
-			paragraph += "\n" + shorten(item.Detail, maxDetail)
+		for _, detail := range item.Details {
+			if i < details {
+				paragraph += "\n" + shorten(detail, maxDetail)
+			}
 		}
 		paragraphs = append(paragraphs, paragraph)
 	}

@@ -1,7 +1,6 @@
 package page
 
 import (
-	"encoding/json"
 	"net/http"
 	"net/url"
 	"time"
@@ -22,14 +21,11 @@ type call struct {
 }
 
 func (req *request) activity() response {
-	arguments, _ := json.Marshal(struct { // a number and a string always encode
-		Limit  int    `json:"limit"`
-		Cursor string `json:"cursor,omitempty"`
-	}{callsShown, req.r.URL.Query().Get("cursor")})
-	calls := section(req, "Calls and decisions, newest first", "get_recent_activity", string(arguments), func(t trail, r result) g.Node {
+	r := fetch[trail](req, "get_recent_activity", arguments{Limit: callsShown, Cursor: req.r.URL.Query().Get("cursor")})
+	calls := req.section("Calls and decisions, newest first", r.result, func() g.Node {
 		return g.Group{
-			g.If(len(t.Activity) == 0, h.P(h.Class("quiet"), text("No calls are on record here."))),
-			h.Ol(h.Class("rows"), g.Map(t.Activity, req.callRow)),
+			g.If(len(r.data.Activity) == 0, h.P(h.Class("quiet"), text("No calls are on record here."))),
+			h.Ol(h.Class("rows"), g.Map(r.data.Activity, req.callRow)),
 			g.If(r.NextCursor != "", h.P(h.A(h.Href(req.link("/activity?cursor="+url.QueryEscape(r.NextCursor))), text("Older")))),
 		}
 	})

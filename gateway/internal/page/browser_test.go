@@ -183,5 +183,7 @@ func TestEveryPageFitsEveryScreen(t *testing.T) {
 	rig.Must(r.State.Decide(t.Context(), id, auditor, false, "Send it once the repair is done."))(t)
 	visit("denied", "/"+id)
 	visit("overview", "/overview")
+	visit("repositories", "/repositories")
+	visit("repository", "/repository?name=acme/billing-service")
 	visit("activity", "/activity")
 }

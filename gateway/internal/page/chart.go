@@ -19,11 +19,20 @@ const (
 	leastHeight         = 3 // one failure among thousands must show
 )
 
-type metrics struct{ History []day }
+type metrics struct {
+	History []day
+	Storage storage
+}
 
 type day struct {
 	Date                     string
 	Runs, Successful, Failed int
+	Stored                   *int64 `json:"stored_bytes"`
+}
+
+func (d day) date() time.Time {
+	date, _ := time.Parse(time.DateOnly, d.Date)
+	return date
 }
 
 func (m metrics) draw(r result) g.Node {
@@ -76,5 +85,5 @@ func (d day) bar(slot, tallest int) g.Node {
 func number(attribute string, n int) g.Node { return g.Attr(attribute, strconv.Itoa(n)) }
 
 func (d day) row() g.Node {
-	return h.Tr(h.Td(text(d.Date)), g.Map([]int{d.Runs, d.Successful, d.Failed}, func(n int) g.Node { return h.Td(text(strconv.Itoa(n))) }))
+	return h.Tr(h.Td(text(d.date().Format("Mon 2 Jan"))), g.Map([]int{d.Runs, d.Successful, d.Failed}, func(n int) g.Node { return h.Td(text(strconv.Itoa(n))) }))
 }

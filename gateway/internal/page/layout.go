@@ -2,6 +2,7 @@ package page
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
@@ -35,7 +36,7 @@ var contentPolicy = sync.OnceValue(func() string {
 func (req *request) document(page response) []byte {
 	signedIn := req.approver.ID != ""
 	tab := func(title, below string) g.Node {
-		return h.A(h.Href(req.link(below)), g.If(title == page.title, h.Aria("current", "page")), text(title))
+		return h.A(h.Href(req.link(below)), g.If(title == cmp.Or(page.tab, page.title), h.Aria("current", "page")), text(title))
 	}
 	var b bytes.Buffer
 	_ = h.Doctype(h.HTML(h.Lang("en"), // a Buffer takes every write
@@ -49,10 +50,10 @@ func (req *request) document(page response) []byte {
 			h.Header(h.Class("top"),
 				h.Span(h.Class("brand"), h.Img(h.Src(icon), h.Alt("")), h.Span(text("Backup approvals"))),
 				g.If(signedIn, g.Group{
-					h.Nav(tab("Queue", ""), tab("Overview", "/overview"), tab("Activity", "/activity")),
+					h.Nav(tab("Queue", ""), tab("Overview", "/overview"), tab("Repositories", "/repositories"), tab("Activity", "/activity")),
 					req.form("/sign-out", h.Span(h.Class("quiet"), text(req.approver.ID)), h.Button(text("Sign out"))),
 				})),
-			h.Main(g.If(signedIn && req.Notice != "", note(caution, sentence(req.Notice))), page.body)),
+			h.Main(g.If(signedIn, req.warning(req.Notice)), page.body)),
 	)).Render(&b)
 	return b.Bytes()
 }
@@ -87,9 +88,9 @@ func toneOf(word string) tone {
 	switch strings.ToLower(word) {
 	case "ok", "healthy", "up", "idle", "running", "executed", "approved":
 		return good
-	case "degraded", "unknown", "low", "overdue", "interrupted", "stuck", "never_ran", "approval_required", "outcome_unknown":
+	case "medium", "degraded", "unknown", "overdue", "interrupted", "stuck", "never_ran", "approval_required", "outcome_unknown":
 		return caution
-	case "at_risk", "unhealthy", "down", "denied", "forbidden", "approval_denied", "approval_invalid", "internal",
+	case "critical", "high", "at_risk", "unhealthy", "down", "denied", "forbidden", "approval_denied", "approval_invalid", "internal",
 		"upstream_unavailable", "upstream_rejected", "integrity_failed", "timeout":
 		return bad
 	}
@@ -112,18 +113,23 @@ func words(name string) string { return strings.ToLower(strings.ReplaceAll(name,
 
 // sentence gives a Go-style message its capital and full stop. It leaves alone
 // a first word that is a name, such as owner/repo.
-func sentence(s string) string {
+func sentence(s string) string { return strings.TrimSuffix(capital(s), ".") + "." }
+
+func capital(s string) string {
 	if word, _, _ := strings.Cut(s, " "); word != "" && !strings.ContainsAny(word, "/_.") {
 		first, size := utf8.DecodeRuneInString(s)
 		s = string(unicode.ToUpper(first)) + s[size:]
 	}
-	return strings.TrimSuffix(s, ".") + "."
+	return s
 }
 
 // timestamp shows UTC, since only a script could learn the reader's zone.
 func timestamp(t time.Time) g.Node {
-	t = t.UTC()
-	return h.Time(h.DateTime(t.Format(time.RFC3339)), text(t.Format("2 Jan 15:04 UTC")))
+	layout := "2 Jan 15:04 UTC"
+	if t = t.UTC(); t.Year() != time.Now().UTC().Year() {
+		layout = "2 Jan 2006 15:04 UTC"
+	}
+	return h.Time(h.DateTime(t.Format(time.RFC3339)), text(t.Format(layout)))
 }
 
 // formatDuration rounds down, so it never promises more time than there is.
@@ -133,6 +139,8 @@ func formatDuration(d time.Duration) string {
 		return fmt.Sprintf("%d s", max(0, d/time.Second))
 	case d < 2*time.Hour:
 		return fmt.Sprintf("%d min", d/time.Minute)
+	case d >= 72*time.Hour:
+		return fmt.Sprintf("%d days", d/(24*time.Hour))
 	}
 	return fmt.Sprintf("%d h", d/time.Hour)
 }

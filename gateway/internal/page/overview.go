@@ -3,65 +3,56 @@ package page
 import (
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	g "maragu.dev/gomponents"
 	h "maragu.dev/gomponents/html"
+
+	"github-backup-mcp/gateway/internal/prose"
+	"github-backup-mcp/upstream/errcode"
+)
+
+// These keep the overview short. The worst come first.
+const (
+	overviewFindings     = 5
+	overviewRepositories = 10
 )
 
 func (req *request) overview() response {
 	var (
-		calls                    sync.WaitGroup
-		coverage, trend, systems g.Node
+		calls    sync.WaitGroup
+		coverage answer[audit]
+		days     answer[grid]
+		services answer[health]
 	)
-	calls.Go(func() { coverage = section(req, "Is everything backed up?", "audit_backup_coverage", "{}", audit.draw) })
-	calls.Go(func() { systems = section(req, "Services", "get_system_health", "{}", health.draw) })
-	trend = section(req, fmt.Sprintf("Last %d days", chartDays), "get_backup_metrics", fmt.Sprintf(`{"days":%d}`, chartDays), metrics.draw)
+	calls.Go(func() { coverage = fetch[audit](req, "audit_backup_coverage", arguments{}) })
+	calls.Go(func() { days = req.fetchGrid("", 1, overviewRepositories) })
+	calls.Go(func() { services = fetch[health](req, "get_system_health", arguments{}) })
+	trend := fetch[metrics](req, "get_backup_metrics", arguments{Days: chartDays})
 	calls.Wait()
-	return response{status: http.StatusOK, title: "Overview", body: g.Group{h.H1(text("Overview")), coverage, systems, trend}}
-}
+	trend.Warnings = slices.DeleteFunc(trend.Warnings, func(w string) bool { return strings.HasPrefix(w, "durations ") }) // none is shown
 
-// findingsShown keeps the page short. The worst come first.
-const findingsShown = 5
-
-type audit struct {
-	Verdict, Summary string
-	Checked          int      `json:"repositories_checked"`
-	Skipped          []string `json:"checks_skipped"`
-	Findings         []finding
-}
-
-type finding struct {
-	Kind, Severity, Repository, Evidence string
-	RunID                                int64  `json:"run_id"`
-	NextStep                             string `json:"next_step"`
-	Commands                             []string
-}
-
-func (a audit) draw(r result) g.Node {
-	list := func(findings []finding) g.Node { return h.Ol(h.Class("rows"), g.Map(findings, finding.draw)) }
-	shown := min(len(a.Findings), findingsShown)
-	worst, rest := a.Findings[:shown], a.Findings[shown:]
-	return g.Group{
-		h.P(h.Class("verdict"), badge(toneOf(a.Verdict), a.Verdict), text(" "+a.Summary)),
-		g.If(len(worst) > 0, list(worst)),
-		g.If(len(rest) > 0, h.Details(h.Summary(textf("%d more", len(rest))), list(rest))),
-		g.If(r.NextCursor != "", note(caution, "There are more findings than fit here. Run `github-backup-mcp call audit_backup_coverage` for the rest.")),
-		h.P(h.Class("quiet small"), textf("Repositories checked: %d.", a.Checked)),
-		g.Map(a.Skipped, func(check string) g.Node { return h.P(h.Class("quiet small"), text("Not checked: "+check)) }),
+	seeAll := func(total, shown int, noun, below string) g.Node {
+		return g.If(total > shown, h.P(h.A(h.Href(req.link(below)), text("All "+prose.Count(total, noun)))))
 	}
-}
-
-func (f finding) draw() g.Node {
-	severity := map[string]tone{"critical": bad, "high": bad, "medium": caution}[f.Severity]
-	return h.Li(
-		h.P(h.Class("line"), badge(severity, f.Severity),
-			g.If(f.Repository != "", h.Strong(text(f.Repository))), h.Span(text(words(f.Kind))),
-			g.If(f.RunID != 0, h.Span(h.Class("quiet"), textf("run %d", f.RunID)))),
-		h.P(text(f.Evidence)),
-		g.If(f.NextStep != "", h.P(h.Class("quiet"), text("Next: "+f.NextStep))),
-		g.If(len(f.Commands) > 0, h.Pre(g.Map(f.Commands, func(line string) g.Node { return h.Span(text(line)) }))))
+	return response{status: http.StatusOK, title: "Overview", body: g.Group{
+		h.H1(text("Overview")),
+		req.verdict("Is everything backed up?", coverage, overviewFindings,
+			seeAll(coverage.data.Total, min(overviewFindings, len(coverage.data.Findings)), "finding", "/findings")),
+		req.acceptedRisks(coverage.data.Acknowledged),
+		g.Iff(!coverage.failedWith(errcode.Forbidden), func() g.Node { // a rule that hides the findings is meant to hide the troubled
+			return req.section("Repositories by day", days.result, func() g.Node {
+				return g.Group{req.grid(days.data), seeAll(days.data.Total, len(days.data.Repositories), "repository", "/repositories")}
+			})
+		}),
+		req.section("Services", services.result, func() g.Node { return services.data.draw(services.AsOf) }),
+		req.section(fmt.Sprintf("Last %d days", chartDays), trend.result, func() g.Node {
+			return g.Group{trend.data.draw(trend.result), req.storage(trend.data.Storage, trend.data.History)}
+		}),
+	}}
 }
 
 type health struct {
@@ -69,6 +60,7 @@ type health struct {
 	Backend     struct{ Status string } `json:"backend_api"`
 	Database    struct{ Status string }
 	Observatory struct{ Status string }
+	GitHub      struct{ Status string }
 	Storage     struct {
 		Status string
 		Free   *int64 `json:"available_disk_bytes"`
@@ -79,19 +71,24 @@ type health struct {
 	}
 }
 
-func (s health) draw(r result) g.Node {
+func (s health) draw(now time.Time) g.Node {
 	part := func(name, status string, detail g.Node) g.Node {
-		return fact(name, badge(toneOf(status), status), g.If(detail != nil, h.Small(h.Class("quiet"), detail)))
+		t := toneOf(status)
+		if status == "low" { // of disk space, where it is worse than of a finding
+			t = caution
+		}
+		return fact(name, badge(t, status), g.If(detail != nil, h.Small(h.Class("quiet"), detail)))
 	}
 	return h.Dl(h.Class("facts parts"),
 		part("Overall", s.Status, nil),
 		part("Backend", s.Backend.Status, nil),
 		part("Database", s.Database.Status, nil),
 		part("Observatory", s.Observatory.Status, nil),
+		g.If(s.GitHub.Status != "", part("GitHub", s.GitHub.Status, nil)),
 		part("Archives", s.Storage.Status, g.Iff(s.Storage.Free != nil, func() g.Node {
 			return textf("%.1f GiB free", float64(*s.Storage.Free)/(1<<30))
 		})),
 		part("Worker", s.Worker.Status, g.Iff(s.Worker.LastRun != nil, func() g.Node {
-			return text("last run " + formatDuration(r.AsOf.Sub(*s.Worker.LastRun)) + " ago")
+			return text("last run " + formatDuration(now.Sub(*s.Worker.LastRun)) + " ago")
 		})))
 }

@@ -23,7 +23,7 @@ func TestOverviewShowsWhatTheToolsSay(t *testing.T) {
 
 	audit := r.CallAs(auditor, "audit_backup_coverage", "").Want("verdict", "at_risk")
 	page.want(http.StatusOK, "at risk", "acme/billing-service failing", "Repositories checked: "+audit.Get("repositories_checked"))
-	page.want(http.StatusOK, audit.All("findings.*.next_step")...).want(http.StatusOK, audit.All("checks_skipped.*")...)
+	page.speaksToTheOwner().want(http.StatusOK, "Not checked")
 
 	var metrics struct {
 		History []struct {

@@ -1,5 +1,5 @@
-// Package page is the approvers' web page: a queue of requests to decide, an
-// overview and the recent activity. It sends no script.
+// Package page is the approvers' web page: a queue of requests to decide, the
+// state of the backups for their owner, and the recent activity. It sends no script.
 //
 // The HTML is built with gomponents, which escapes every text and attribute.
 // html/template would keep the linker from dropping any exported method of any
@@ -49,6 +49,9 @@ func Routes(cfg Config) map[string]http.Handler {
 		"GET /approvals":               s.signedIn((*request).queue),
 		"GET /approvals/{$}":           s.signedIn((*request).queue),
 		"GET /approvals/overview":      s.signedIn((*request).overview),
+		"GET /approvals/findings":      s.signedIn((*request).findings),
+		"GET /approvals/repositories":  s.signedIn((*request).repositories),
+		"GET /approvals/repository":    s.signedIn((*request).repository),
 		"GET /approvals/activity":      s.signedIn((*request).activity),
 		"GET /approvals/{id}":          s.signedIn((*request).approval),
 		"POST /approvals/{id}/approve": s.signedIn((*request).approve),
@@ -68,12 +71,14 @@ type request struct {
 
 	approver policy.Caller // zero unless signed in
 	cookie   string        // from which the forms' CSRF token is derived
+	said     []string      // the warnings that the page has, and their causes
 }
 
 // response is a page or a redirect.
 type response struct {
 	status   int
 	title    string
+	tab      string // the one to mark, if it is not the title
 	body     g.Node
 	redirect string
 }

@@ -18,11 +18,11 @@ func TestAPanicFailsOnlyItsSectionOfTheOverview(t *testing.T) {
 		Log:  slog.New(slog.NewTextHandler(&log, nil)),
 		Call: func(context.Context, policy.Caller, string, json.RawMessage) (json.RawMessage, bool) { panic("a bug") },
 	}}
-	req := &request{site: s, w: httptest.NewRecorder(), ctx: t.Context()}
+	req := &request{site: s, w: httptest.NewRecorder(), r: httptest.NewRequest("GET", "/approvals/overview", nil), ctx: t.Context()}
 	if err := req.overview().body.Render(&body); err != nil {
 		t.Fatal(err)
 	}
-	if strings.Count(body.String(), "not available") != 3 || strings.Contains(body.String(), "a bug") || !strings.Contains(log.String(), "a bug") {
-		t.Errorf("want three failed sections, and the cause only in the log; got %s\nlog: %s", &body, &log)
+	if strings.Count(body.String(), "not available") != 4 || strings.Contains(body.String(), "a bug") || !strings.Contains(log.String(), "a bug") {
+		t.Errorf("want four failed sections, and the cause only in the log; got %s\nlog: %s", &body, &log)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"net/http"
+	"net/url"
 	"strings"
 
 	g "maragu.dev/gomponents"
@@ -29,7 +30,7 @@ func (s *site) signedIn(handle func(*request) response) http.Handler {
 		switch {
 		case errors.Is(err, state.ErrBadToken):
 			place, _, _ := strings.Cut(strings.TrimPrefix(req.r.URL.Path, "/approvals/"), "/")
-			return response{redirect: req.link(signInPath(place))}
+			return response{redirect: req.link(signInPath(place, req.repositoryName()))}
 		case err != nil:
 			return req.unavailable(err)
 		}
@@ -47,11 +48,19 @@ func isSafeRedirect(place string) bool {
 	return policy.PlainName(place) && !strings.Contains(place, ".") && !strings.HasPrefix(place, "sign-")
 }
 
-func signInPath(next string) string {
+// signInPath leads on to /approvals/next, which may be the page of a repository.
+func signInPath(next, repository string) string {
 	if isSafeRedirect(next) {
-		return "/sign-in?next=" + next
+		return "/sign-in?next=" + next + nameQuery("&", repository)
 	}
 	return "/sign-in"
+}
+
+func nameQuery(separator, repository string) string {
+	if repository == "" {
+		return ""
+	}
+	return separator + "name=" + url.QueryEscape(repository)
 }
 
 func (req *request) signInForm() response { return req.signInPage(http.StatusOK, "") }
@@ -75,7 +84,7 @@ func (req *request) signIn() response {
 	}
 	req.setCookie(sessionCookie, session)
 	if next := req.r.URL.Query().Get("next"); isSafeRedirect(next) {
-		return response{redirect: req.link("/" + next)}
+		return response{redirect: req.link("/" + next + nameQuery("?", req.r.URL.Query().Get("name")))}
 	}
 	return response{redirect: req.link("")}
 }
@@ -98,9 +107,9 @@ func (req *request) signInPage(status int, problem string) response {
 	}
 	return response{status: status, title: "Sign in", body: h.Section(h.Class("card narrow"),
 		h.H1(text("Sign in")),
-		h.P(h.Class("quiet"), text("Approve or deny what agents ask to do.")),
+		h.P(h.Class("quiet"), text("See the state of the backups, and decide what agents ask to do.")),
 		alert(problem),
-		req.form(signInPath(req.r.URL.Query().Get("next")), h.Class("stack"),
+		req.form(signInPath(req.r.URL.Query().Get("next"), req.r.URL.Query().Get("name")), h.Class("stack"),
 			h.Label(h.For("token"), text("Approver token")),
 			h.Input(h.ID("token"), h.Name("token"), h.Type("password"), h.AutoComplete("current-password"), h.Required(), h.AutoFocus()),
 			h.Button(h.Class("primary"), text("Sign in"))),

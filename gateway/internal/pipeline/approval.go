@@ -121,7 +121,7 @@ func (p *Pipeline) notifyApprovers(a state.Approval) {
 	n := notify.Notice{
 		ID: a.ID, Event: "approval", At: a.CreatedAt, Title: "A request needs an approver", URL: p.approvalURL(a), Urgent: true,
 		Summary: fmt.Sprintf("%s asks to run %s and waits up to %s for a decision.", a.Caller, a.Tool, p.cfg.ApprovalTTL),
-		Items:   []notify.Item{{Headline: "What is asked:", Detail: a.Preview}},
+		Items:   []notify.Item{{Headline: "What is asked:", Details: []string{a.Preview}}},
 	}
 	if n.URL == "" {
 		n.Summary += " To decide, run this on the gateway's host: github-backup-mcp approvals show " + a.ID
@@ -131,8 +131,8 @@ func (p *Pipeline) notifyApprovers(a state.Approval) {
 
 // approvalURL returns the address of the approval's page, or "" if there is none.
 func (p *Pipeline) approvalURL(a state.Approval) string {
-	if page := p.pageURL.Load(); page != nil {
-		return *page + "/" + a.ID
+	if page := p.PageURL(); page != "" {
+		return page + "/" + a.ID
 	}
 	return ""
 }

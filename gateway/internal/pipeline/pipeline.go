@@ -68,6 +68,14 @@ func New(cfg Config) *Pipeline {
 // and approvers are given. The first address stays.
 func (p *Pipeline) SetPageURL(url string) { p.pageURL.CompareAndSwap(nil, &url) }
 
+// PageURL returns the address that SetPageURL set, or "".
+func (p *Pipeline) PageURL() string {
+	if url := p.pageURL.Load(); url != nil {
+		return *url
+	}
+	return ""
+}
+
 // LoadPolicy puts the rules of a policy file in force. If they are invalid,
 // the old rules stay.
 func (p *Pipeline) LoadPolicy(file, text string) (*policy.Rules, error) {

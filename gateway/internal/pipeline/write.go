@@ -37,7 +37,7 @@ func (p *Pipeline) claim(ctx context.Context, c *call, a state.Approval) (won bo
 // sendClaimed sends a write whose approval this call has claimed. It then
 // stores the outcome, or releases the claim if nothing was sent.
 func (p *Pipeline) sendClaimed(ctx context.Context, c *call, a state.Approval) (result, error) {
-	c.parsed.AgreedTo = a.Preview
+	c.parsed.AgreedTo, c.parsed.AgreedBy = a.Preview, a.DecidedBy
 	res, err := p.auditAndSend(ctx, c)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()

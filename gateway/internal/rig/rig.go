@@ -32,6 +32,7 @@ import (
 type Options struct {
 	History  *demo.History       // rows beside an empty folder, in place of the sample
 	Worker   *demo.WorkerOptions // a worker with no repositories, in place of the sample
+	Steps    []string            // that the worker takes before the gateway starts
 	Demo     demo.Options
 	GitHub   *demo.GitHubOptions    // sets GitHub up, for the owners acme and globex; its Token is always set
 	Policy   string                 // the text of a policy file
@@ -61,6 +62,7 @@ var Agent = policy.Caller{ID: "env", Role: policy.Agent}
 func New(t testing.TB, o Options) *Rig {
 	t.Helper()
 	s := newServices(t, o)
+	s.Steps(o.Steps...)
 	r := &Rig{Services: s, Token: rand.Text(), Log: new(Buffer), t: t}
 	secrets := redact.New([]string{s.InternalSecret, s.SigningKey, s.JWTSecret, s.GitHubToken, r.Token})
 	log := slog.New(slog.NewJSONHandler(secrets.Writer(r.Log), nil))

@@ -30,6 +30,8 @@ type Call struct {
 	Context       string
 	// AgreedTo is the preview that was agreed to, if this is a write that needed consent.
 	AgreedTo string
+	// AgreedBy is who gave that consent: an approver, or the caller if it only had to confirm.
+	AgreedBy string
 
 	unredacted            json.RawMessage // Request before a write's text was redacted
 	found                 any             // by Resolve

@@ -13,20 +13,37 @@ import (
 )
 
 type jobInput struct {
-	JobID       tool.Token `json:"job_id" required:"true" max:"100" desc:"From restore_repository."`
+	JobID       tool.Token `json:"job_id" required:"true" max:"100" desc:"From restore_repository or trigger_backup_run."`
 	WaitSeconds int        `json:"wait_seconds" min:"0" clamp:"55" desc:"Wait this long for the job to end."`
 }
 
+// The statuses of a job. Only a backup job can be unknown.
+const (
+	jobQueued    = "queued"
+	jobRunning   = "running"
+	jobSucceeded = "succeeded"
+	jobFailed    = "failed"
+	jobUnknown   = "unknown"
+)
+
 type jobOutput struct {
-	JobID      string                 `json:"job_id"`
-	Status     string                 `json:"status"`
-	Repository string                 `json:"repository"`
-	Caller     string                 `json:"caller"`
-	CreatedAt  time.Time              `json:"created_at"`
-	FinishedAt *time.Time             `json:"finished_at,omitempty"`
-	Progress   jobProgress            `json:"progress"`
-	Failure    string                 `json:"failure,omitempty"`
-	Result     *openapi.RestoreResult `json:"result,omitempty"`
+	JobID      string       `json:"job_id"`
+	Status     string       `json:"status"`
+	Message    string       `json:"message,omitempty"`
+	Repository string       `json:"repository"`
+	Caller     string       `json:"caller"`
+	CreatedAt  time.Time    `json:"created_at"`
+	ClaimedAt  *time.Time   `json:"claimed_at,omitempty"`
+	FinishedAt *time.Time   `json:"finished_at,omitempty"`
+	Progress   *jobProgress `json:"progress,omitempty"`
+	Failure    string       `json:"failure,omitempty"`
+	Result     *jobResult   `json:"result,omitempty"`
+}
+
+// jobResult has one of its two parts.
+type jobResult struct {
+	*openapi.RestoreResult
+	*runResult
 }
 
 type jobProgress struct {
@@ -40,33 +57,39 @@ func (s *set) getJobStatus() *tool.Tool {
 		Info: tool.Info{
 			Name:        "get_job_status",
 			Title:       "A job's status",
-			Description: "Whether a job that you started is queued, running, succeeded or failed, with its progress and result.",
+			Description: "Whether a job that you started is queued, running, succeeded, failed or unknown, with its progress and result.",
 			Untrusted:   true,
-			Timeout:     time.Minute + upstream.Deadline,
+			Timeout:     time.Minute + 2*upstream.Deadline,
 		},
 		Run: s.jobStatus,
 	})
 }
 
+// jobStatus looks at the job until it has ended, or the wait is over.
 func (s *set) jobStatus(ctx context.Context, c *tool.Call, in *jobInput) (*jobOutput, error) {
+	id := strings.ToLower(string(in.JobID))
+	look, longestPause := s.restoreStatus, time.Second
+	if strings.HasPrefix(id, runJobPrefix) {
+		look, longestPause = (&runFollower{set: s}).status, 3*time.Second // it spends the Backend's budget
+	}
 	giveUp := time.Now().Add(time.Duration(in.WaitSeconds) * time.Second)
-	for pause := 20 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		// Only the last answer says how fresh the result is.
-		job, err := s.restoreJob(upstream.WithCall(ctx, upstream.CallOf(ctx).Fork()), c.Caller, string(in.JobID))
+	for pause := 20 * time.Millisecond; ; pause = min(2*pause, longestPause) {
+		// Only the last look gives the result its warnings and its age.
+		attempt, reads := *c, upstream.CallOf(ctx).Fork()
+		out, err := look(upstream.WithCall(ctx, reads), &attempt, id)
 		if err != nil {
 			return nil, err
 		}
-		if job.FinishedAt != nil || !time.Now().Before(giveUp) {
-			if job.Result != nil && job.Result.Damaged {
-				c.Incomplete("the restored repository lacks, or may lack, files or versions that the backup should have given; result.not_included says which")
-			}
-			return &jobOutput{
-				JobID: restoreJobPrefix + job.ID, Status: job.Status, Repository: job.Repository, Caller: job.Caller,
-				CreatedAt: job.CreatedAt.UTC(), FinishedAt: utc(job.FinishedAt), Failure: job.Error, Result: job.Result,
-				Progress: jobProgress{job.VersionsDone, job.VersionsTotal, job.FilesDone},
-			}, nil
+		if out.Status != jobQueued && out.Status != jobRunning || !time.Now().Before(giveUp) {
+			*c = attempt
+			upstream.CallOf(ctx).RecordRead(reads.Freshness())
+			return out, nil
 		}
-		c.Progress(job.FilesDone, 0, "the restore is "+job.Status)
+		if out.Progress != nil {
+			c.Progress(out.Progress.FilesDone, 0, "the restore is "+out.Status)
+		} else {
+			c.Progress(0, 0, out.Message)
+		}
 		select {
 		case <-time.After(min(pause, time.Until(giveUp))):
 		case <-ctx.Done():
@@ -75,16 +98,35 @@ func (s *set) jobStatus(ctx context.Context, c *tool.Call, in *jobInput) (*jobOu
 	}
 }
 
-// restoreJob makes another caller's job look like one that does not exist, except to approvers.
-func (s *set) restoreJob(ctx context.Context, caller policy.Caller, jobID string) (*openapi.RestoreJob, error) {
-	notFound := tool.Errorf(errcode.NotFound, "you have no job with this job_id; a job is shown to the caller who started it, and to approvers")
+// noSuchJob also answers for another caller's job, so that it looks like one that does not exist.
+func noSuchJob() error {
+	return tool.Errorf(errcode.NotFound, "you have no job with this job_id, or it is no longer on record; a job is shown to the caller who started it, and to approvers")
+}
+
+func (s *set) restoreStatus(ctx context.Context, c *tool.Call, jobID string) (*jobOutput, error) {
 	id, ok := strings.CutPrefix(jobID, restoreJobPrefix)
 	if !ok || !policy.PlainName(id) {
-		return nil, notFound
+		return nil, noSuchJob()
 	}
 	job, err := s.Sidecar.Restore(ctx, id)
-	if code := upstream.CodeOf(err); code == errcode.NotFound || code == errcode.InvalidArgument || err == nil && job.Caller != caller.ID && caller.Role != policy.Approver {
-		return nil, notFound
+	switch code := upstream.CodeOf(err); {
+	case code == errcode.NotFound, code == errcode.InvalidArgument:
+		return nil, noSuchJob()
+	case err != nil:
+		return nil, err
+	case job.Caller != c.Caller.ID && c.Caller.Role != policy.Approver:
+		return nil, noSuchJob()
 	}
-	return job, err
+	out := &jobOutput{
+		JobID: restoreJobPrefix + job.ID, Status: job.Status, Repository: job.Repository, Caller: job.Caller,
+		CreatedAt: job.CreatedAt.UTC(), FinishedAt: utc(job.FinishedAt), Failure: job.Error,
+		Progress: &jobProgress{job.VersionsDone, job.VersionsTotal, job.FilesDone},
+	}
+	if job.Result != nil {
+		out.Result = &jobResult{RestoreResult: job.Result}
+		if job.Result.Damaged {
+			c.Incomplete("the restored repository lacks, or may lack, files or versions that the backup should have given; result.not_included says which")
+		}
+	}
+	return out, nil
 }

@@ -39,6 +39,11 @@ type version struct {
 	Pushed       bool      `json:"pushed"`
 	// Owner is set unless the version is known to be the repository's own.
 	Owner string `json:"owner,omitempty"`
+	// These are from earlier checks, if any is on record.
+	Integrity  string    `json:"integrity_status,omitempty"`
+	VerifiedAt time.Time `json:"verified_at,omitzero"`
+	Proof      string    `json:"proof,omitempty"`
+	ProofAt    time.Time `json:"proof_at,omitzero"`
 }
 
 // foundVersions is a repository's versions, and the evidence that they come from.
@@ -56,7 +61,7 @@ func (s *set) listArchiveVersions() *tool.Tool {
 			Timeout:     history.ArchiveTimeout,
 		},
 		Resolve: s.findVersions,
-		Run:     listVersions,
+		Run:     s.listVersions,
 	})
 }
 
@@ -93,7 +98,7 @@ func (s *set) findVersions(ctx context.Context, _ *tool.Call, in *versionsInput)
 	return foundVersions{e, b}, ownersOf(e, b.Versions...), nil
 }
 
-func listVersions(_ context.Context, c *tool.Call, in *versionsInput, found foundVersions) (*versionsOutput, error) {
+func (s *set) listVersions(ctx context.Context, c *tool.Call, in *versionsInput, found foundVersions) (*versionsOutput, error) {
 	b := found.backup
 	if len(b.Versions) == 0 {
 		return nil, errNoVersions(found.Evidence, b)
@@ -114,6 +119,9 @@ func listVersions(_ context.Context, c *tool.Call, in *versionsInput, found foun
 	var withoutCommit []int64
 	for i, v := range page {
 		versions[i] = version{Version: v.Commit, StoredAt: v.CommittedAt.UTC(), SizeBytes: v.SizeBytes, Pushed: v.Pushed}
+		if s.addChecks(ctx, &versions[i], found.File(v.Name), v) != nil {
+			c.Incomplete("earlier verifications and proofs could not all be read from the gateway's state store")
+		}
 		if a := v.Attempt; a != nil {
 			versions[i].RunID, versions[i].SourceCommit = a.RunID, a.Commit
 			if !a.Recorded {
@@ -139,4 +147,22 @@ func listVersions(_ context.Context, c *tool.Call, in *versionsInput, found foun
 		return &versionsPosition{page[n-1].Number}
 	})
 	return out, nil
+}
+
+// addChecks adds what is on record of a version. It reads no archive.
+func (s *set) addChecks(ctx context.Context, out *version, file *history.File, v *history.Version) error {
+	stored, err := s.state.Verifications(ctx)
+	// The outcome for a corrupt file has no blob.
+	if check := stored.Of(v.Name); check != nil && check.Outcome != history.NotChecked &&
+		(check.Blob == v.Blob || check.Blob == "" && file.Committed() == v && history.Describes(check, file)) {
+		out.Integrity, out.VerifiedAt = check.Outcome, check.At.Truncate(time.Second)
+	}
+	if s.GitHub == nil || err != nil {
+		return err
+	}
+	p, err := s.evidence.KeptProof(ctx, v)
+	if p != nil {
+		out.Proof, out.ProofAt = p.Status, p.CheckedAt.UTC().Truncate(time.Second)
+	}
+	return err
 }

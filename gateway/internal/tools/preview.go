@@ -1,6 +1,10 @@
 package tools
 
-import "strings"
+import (
+	"strings"
+
+	"github-backup-mcp/gateway/internal/tool"
+)
 
 // field is a caller's text in a preview.
 type field struct{ label, text string }
@@ -19,4 +23,14 @@ func preview(action string, fields ...field) string {
 		}
 	}
 	return strings.TrimSuffix(b.String(), "\n")
+}
+
+// changedSincePreview returns the first of fields that the preview which was agreed to lacks, or nil.
+func changedSincePreview(c *tool.Call, fields []field) *field {
+	for i, f := range fields {
+		if c.AgreedTo != "" && !strings.Contains(c.AgreedTo+"\n", "\n"+f.label+": "+f.text+"\n") {
+			return &fields[i]
+		}
+	}
+	return nil
 }

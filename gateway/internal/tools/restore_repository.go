@@ -178,10 +178,8 @@ func (s *set) restore(ctx context.Context, c *tool.Call, in *restoreInput, plan 
 	if plan.err != nil {
 		return nil, plan.err
 	}
-	for _, f := range plan.agreed(in) {
-		if c.AgreedTo != "" && !strings.Contains(c.AgreedTo+"\n", "\n"+f.label+": "+f.text+"\n") {
-			return nil, tool.Errorf(errcode.ApprovalInvalid, "this would now be another restore than the one that was agreed to (%s: %s), so nothing was restored; ask again, and give version to keep it from changing", f.label, f.text)
-		}
+	if f := changedSincePreview(c, plan.agreed(in)); f != nil {
+		return nil, tool.Errorf(errcode.ApprovalInvalid, "this would now be another restore than the one that was agreed to (%s: %s), so nothing was restored; ask again, and give version to keep it from changing", f.label, f.text)
 	}
 	request := openapi.RestoreInput{Repository: plan.repo, Push: in.Push, Caller: c.Caller.ID}
 	for _, v := range plan.versions {

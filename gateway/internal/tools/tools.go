@@ -22,6 +22,7 @@ type set struct {
 	auditor    *audit.Auditor
 	texts      textCache
 	disk       diskUseCache
+	reports    reportCache
 	largeReads *semaphore.Weighted
 	cloneURL   string // the worker's, for diagnosis commands; empty is the default
 }
@@ -55,6 +56,7 @@ func All(cfg Config) []*tool.Tool {
 		s.searchBackupKnowledge(),
 		s.getRepositoryHistory(),
 		s.auditBackupCoverage(),
+		s.getRecoveryReport(),
 
 		s.listArchiveVersions(),
 		s.verifyArchiveIntegrity(),
@@ -67,6 +69,7 @@ func All(cfg Config) []*tool.Tool {
 		s.getJobStatus(),
 		s.triggerBackupRun(),
 		s.recordBackupFix(),
+		s.acknowledgeFinding(),
 		s.sendBackupReport(),
 		s.getRecentActivity(),
 	}

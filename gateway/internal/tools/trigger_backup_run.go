@@ -21,6 +21,7 @@ type triggerInput struct {
 
 type triggerOutput struct {
 	Executed      bool      `json:"executed"`
+	JobID         string    `json:"job_id"`
 	RequestID     int64     `json:"request_id"`
 	Status        string    `json:"status"`
 	TargetRepo    *string   `json:"target_repo"`
@@ -38,7 +39,7 @@ func (s *set) triggerBackupRun() *tool.Tool {
 		Info: tool.Info{
 			Name:        "trigger_backup_run",
 			Title:       "Request a backup run",
-			Description: "Queues a request for the worker to run; it does not wait for the run. Use it once a failure's cause is fixed. It may answer approval_required: then nothing has been done yet.",
+			Description: "Queues a request for the worker to run, and returns a job_id for get_job_status. Use it once a failure's cause is fixed. It may answer approval_required: then nothing has been done yet.",
 			Effect:      tool.Writes,
 			Destructive: true, // the worker deletes an archive before it clones anew
 			OpenWorld:   true,
@@ -114,7 +115,7 @@ func forceUnsupported() error {
 
 func (s *set) trigger(ctx context.Context, c *tool.Call, in *triggerInput, _ *history.View) (*triggerOutput, error) {
 	receipt, err := s.requestRun(ctx, openapi.RunRequestInput{
-		TargetRepo: string(in.TargetRepo), Force: in.Force, RequestedBy: "mcp", Caller: firstRunes(c.Caller.ID, 200),
+		TargetRepo: string(in.TargetRepo), Force: in.Force, RequestedBy: "mcp", Caller: queuedCaller(c),
 		Reason: firstRunes(in.Reason, 500), // a marker can be longer than the secret that it replaced
 	})
 	if err != nil {
@@ -123,15 +124,18 @@ func (s *set) trigger(ctx context.Context, c *tool.Call, in *triggerInput, _ *hi
 	warnIfUnpolled(c, receipt.LastPolledAt)
 	r := &receipt.Request
 	out := &triggerOutput{
-		Executed: true, RequestID: r.ID, Status: r.Status, RequestedBy: r.RequestedBy, Caller: r.Caller, Force: r.Force, Reason: r.Reason,
+		Executed: true, JobID: runJobID(r), RequestID: r.ID, Status: r.Status, RequestedBy: r.RequestedBy, Caller: r.Caller, Force: r.Force, Reason: r.Reason,
 		CreatedAt: r.CreatedAt.UTC(), AlreadyQueued: receipt.AlreadyQueued,
-		Message: "The request is queued, and no backup has run yet. Watch list_backup_runs for a new run.",
+		Message: "The request is queued, and no backup has run yet. Follow it with get_job_status.",
 	}
 	if r.TargetRepo != "" {
 		out.TargetRepo = &r.TargetRepo
 	}
 	if receipt.AlreadyQueued {
-		out.Message = "A request for this target was pending already, so no other was added. Watch list_backup_runs for a new run."
+		out.Message = "A request for this target was pending already, so no other was added. Follow it with get_job_status."
+	}
+	if !mayFollow(c, r) {
+		c.Warn("the queue did not record you on the pending request, so get_job_status will not show it to you; watch list_backup_runs for a new run")
 	}
 	switch {
 	case r.Force:
@@ -150,9 +154,28 @@ func (s *set) requestRun(ctx context.Context, request openapi.RunRequestInput) (
 			return nil, forceUnsupported()
 		}
 		request.Caller = ""
+	} else {
+		request.AfterRunID = s.runBeforeRequest(ctx)
 	}
 	return s.Sidecar.RequestRun(ctx, request)
 }
+
+// runBeforeRequest returns the newest run, which cannot be the one that answers
+// the request, whatever the clocks say. It is 0 if unknown, or if the queue would refuse it.
+func (s *set) runBeforeRequest(ctx context.Context) int64 {
+	ctx, cancel := sideLookup(ctx)
+	defer cancel()
+	if queue, err := s.Sidecar.RunRequests(ctx); err != nil || !queue.AcceptsAfterRunID {
+		return 0
+	}
+	if run, err := s.Backend.NewestRun(ctx); err == nil && run != nil {
+		return run.ID
+	}
+	return 0
+}
+
+// queuedCaller returns the caller as the queue records it.
+func queuedCaller(c *tool.Call) string { return firstRunes(c.Caller.ID, 200) }
 
 func firstRunes(text string, n int) string {
 	runes := []rune(text)

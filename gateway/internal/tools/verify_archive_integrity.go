@@ -105,7 +105,7 @@ func (s *set) verify(ctx context.Context, c *tool.Call, in *archiveInput, at *lo
 
 func (s *set) verifyAndProve(ctx context.Context, in *archiveInput, at *located) (v *openapi.Verification, result *proof.Result, err error) {
 	if in.Ref == "" {
-		return s.evidence.Verify(ctx, at.evidence, at.Archive, true)
+		return s.auditor.VerifyArchive(ctx, at.evidence, at.Archive)
 	}
 	if s.GitHub != nil {
 		result = proof.Impossible("only the default branch is compared with GitHub; leave ref out")

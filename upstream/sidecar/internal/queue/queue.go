@@ -32,7 +32,8 @@ const (
 	formatVersionForced = 2
 
 	maxPending     = 1000
-	keptClaimed    = 100
+	keptClaimed    = maxPending // so that all of one claim can be followed
+	maxRepeaters   = 100
 	maxReason      = 500
 	maxRequestedBy = 200
 	maxCaller      = 200
@@ -62,6 +63,7 @@ func (q Queue) Add(ctx context.Context, in openapi.RunRequestInput) (openapi.Run
 	err := q.update(ctx, func(s *state) error {
 		receipt.LastPolledAt = s.LastPolledAt
 		if i := slices.IndexFunc(s.Pending, covers); i >= 0 {
+			addRepeat(&s.Pending[i], in)
 			receipt.Request, receipt.AlreadyQueued = s.Pending[i], true
 			return nil
 		}
@@ -72,11 +74,20 @@ func (q Queue) Add(ctx context.Context, in openapi.RunRequestInput) (openapi.Run
 		receipt.Request = openapi.RunRequest{
 			ID: s.LastID, Status: "pending", CreatedAt: now(),
 			TargetRepo: target, Reason: in.Reason, RequestedBy: in.RequestedBy, Caller: in.Caller, Force: in.Force,
+			AfterRunID: in.AfterRunID,
 		}
 		s.Pending = append(s.Pending, receipt.Request)
 		return nil
 	})
 	return receipt, err
+}
+
+// addRepeat notes on a pending request who else has asked, so that they may follow it too.
+func addRepeat(r *openapi.RunRequest, in openapi.RunRequestInput) {
+	r.AfterRunID = max(r.AfterRunID, in.AfterRunID)
+	if callers := r.Callers(); in.Caller != "" && !slices.Contains(callers, in.Caller) && len(callers) <= maxRepeaters {
+		r.RepeatedBy = new(append(callers[1:], in.Caller))
+	}
 }
 
 func check(in openapi.RunRequestInput) error {
@@ -99,19 +110,23 @@ func (q Queue) List() (openapi.RunRequestList, error) {
 	s, err := q.load()
 	all := append([]openapi.RunRequest{}, slices.Concat(s.Claimed, s.Pending)...)
 	slices.Reverse(all)
-	return openapi.RunRequestList{Requests: all, LastPolledAt: s.LastPolledAt}, err
+	return openapi.RunRequestList{Requests: all, LastPolledAt: s.LastPolledAt, AcceptsAfterRunID: true}, err
 }
 
 // Claim writes the pending requests to w as JSON lines, then marks them claimed
 // and returns their number. After an error they are still pending.
 func (q Queue) Claim(ctx context.Context, w io.Writer) (claimed int, err error) {
 	err = q.update(ctx, func(s *state) error {
-		s.LastPolledAt = new(now())
+		// The fraction tells a run that began just before the claim from one just after.
+		// The lines leave it out, since jq's fromdate and the like cannot read one.
+		at := time.Now().UTC().Truncate(time.Microsecond)
+		s.LastPolledAt = new(at.Truncate(time.Second))
 		for _, r := range s.Pending {
 			r.Status, r.ClaimedAt = "claimed", s.LastPolledAt
 			if err := writeLine(w, r); err != nil {
 				return err
 			}
+			r.ClaimedAt = &at
 			s.Claimed = append(s.Claimed, r)
 		}
 		claimed, s.Pending = len(s.Pending), nil

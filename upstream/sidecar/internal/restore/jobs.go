@@ -98,6 +98,28 @@ func (j *Jobs) Plan(repo string) (openapi.RestorePlan, error) {
 // Get returns a job of any process that shares the state directory.
 func (j *Jobs) Get(id string) (openapi.RestoreJob, error) { return j.records.get(id) }
 
+// List returns every job on record, oldest first, without what its result does not include.
+func (j *Jobs) List() ([]openapi.RestoreJob, error) {
+	ids, err := j.records.ids()
+	if err != nil {
+		return nil, err
+	}
+	jobs := make([]openapi.RestoreJob, 0, len(ids))
+	for _, id := range ids {
+		job, err := j.records.get(id)
+		switch {
+		case err != nil && refusal.From(err).Code == refusal.NotFound: // pruned just now
+			continue
+		case err != nil:
+			return nil, err
+		case job.Result != nil:
+			job.Result.NotIncluded = []string{}
+		}
+		jobs = append(jobs, job)
+	}
+	return jobs, nil
+}
+
 // Start records a job, and runs it when its turn comes.
 func (j *Jobs) Start(in openapi.RestoreInput) (openapi.RestoreJob, error) {
 	if err := j.check(in); err != nil {

@@ -11,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -23,7 +22,7 @@ import (
 
 const (
 	formatVersion = 1
-	keptRecords   = 5000
+	keptRecords   = openapi.KeptRestores
 
 	statusQueued    = "queued"
 	statusRunning   = "running"
@@ -149,7 +148,7 @@ func (d records) load(id string) (record, error) {
 		err = fmt.Errorf("its format is version %d, not %d", r.Version, formatVersion)
 	}
 	if err != nil {
-		return record{}, refusal.NotConfigured.Wrap(err, "the record of this job in the sidecar's state directory is damaged, or from a newer sidecar")
+		return record{}, refusal.NotConfigured.Wrap(err, "the record of job %s in the sidecar's state directory is damaged, or from a newer sidecar", id)
 	}
 	return r, nil
 }
@@ -170,12 +169,24 @@ func (d records) save(r *record) error {
 	return host.SyncDir(string(d))
 }
 
+// ids returns the jobs that have a record, oldest first.
+func (d records) ids() (ids []string, _ error) {
+	entries, err := os.ReadDir(string(d))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	for _, e := range entries {
+		if id, ok := strings.CutSuffix(e.Name(), ".json"); ok {
+			ids = append(ids, id)
+		}
+	}
+	return ids, err
+}
+
 // prune removes the oldest records beyond keptRecords. It never touches a restored folder.
 func (d records) prune() {
-	entries, _ := os.ReadDir(string(d)) // the next job tries again
-	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return filepath.Ext(e.Name()) != ".json" })
-	for _, e := range entries[:max(0, len(entries)-keptRecords)] {
-		id := strings.TrimSuffix(e.Name(), ".json")
+	ids, _ := d.ids() // the next job tries again
+	for _, id := range ids[:max(0, len(ids)-keptRecords)] {
 		if job, err := d.get(id); err == nil && job.FinishedAt != nil {
 			_ = os.Remove(d.path(id, ".json"))
 		}
