@@ -64,7 +64,7 @@ func TestListLeavesOutWhatMayNeverBeCalled(t *testing.T) {
 	r := rig.New(t, rig.Options{Policy: rule("get_execution_logs", "deny")})
 	readOnly := rig.New(t, rig.Options{Gateway: func(c *gateway.Config) { c.ReadOnly = true }})
 	reader, _ := r.Mint("dashboard", policy.Reader)
-	const writes = 4
+	const writes = 5
 	all := len(rig.Must(filepath.Glob("testdata/tools/*"))(t))
 	for _, c := range []struct {
 		client rig.Client

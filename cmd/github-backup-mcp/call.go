@@ -64,14 +64,12 @@ func call(ctx context.Context, env *setting.Env, args []string, opts callOptions
 	if opts.failOnRisk && name != auditTool {
 		return cli.UsageErrorf("--fail-on-risk works only with %s", auditTool)
 	}
-	callTool := callLocal
-	if opts.url != nil {
-		callTool = callRemote
-	}
-	doc, failed, err := callTool(ctx, env, name, arguments, opts)
+	callTool, done, err := openCaller(ctx, env, name, opts)
 	if err != nil {
 		return err
 	}
+	defer done()
+	doc, failed := callTool(ctx, name, arguments)
 	var result toolResult
 	if err := json.Unmarshal(doc, &result); err != nil {
 		return err
@@ -80,7 +78,7 @@ func call(ctx context.Context, env *setting.Env, args []string, opts callOptions
 	case opts.asJSON:
 		_, err = fmt.Println(redact.VisibleJSON(doc))
 	case failed:
-		return fmt.Errorf("%s: %s", result.Error.Code, result.Error.Message)
+		return result.failure()
 	default:
 		err = printResult(os.Stdout, name, doc, &result)
 	}
@@ -93,34 +91,36 @@ func call(ctx context.Context, env *setting.Env, args []string, opts callOptions
 	return err
 }
 
-func callLocal(ctx context.Context, env *setting.Env, name string, arguments json.RawMessage, opts callOptions) (doc json.RawMessage, failed bool, err error) {
+// A toolCaller returns a tool's result, or its error if failed is true.
+type toolCaller func(ctx context.Context, name string, arguments json.RawMessage) (doc json.RawMessage, failed bool)
+
+// openCaller prepares calls of a tool, in this process or at opts.url. Call done after the last.
+func openCaller(ctx context.Context, env *setting.Env, tool string, opts callOptions) (_ toolCaller, done func(), _ error) {
+	if opts.url != nil {
+		if opts.demo {
+			return nil, nil, cli.UsageErrorf("give --demo or --url, not both; a running demo needs only --url")
+		}
+		r, err := openRemote(env, *opts.url)
+		if err != nil {
+			return nil, nil, err
+		}
+		return r.call, func() {}, nil
+	}
 	a, err := openQuietApp(env, readSettings(env, opts.demo))
 	if err != nil {
-		return nil, false, err
+		return nil, nil, err
 	}
-	defer a.close()
-
-	if readsHistory(name) {
+	if readsHistory(tool) {
 		a.preloadHistory(ctx)
 	}
-	doc, failed = a.gw.Call(ctx, gateway.Stdio, name, arguments)
-	var result toolResult
-	if opts.demo && name == restoreTool && json.Unmarshal(doc, &result) == nil && result.JobID != "" && !result.Replayed {
-		doc, failed = a.awaitDemoJob(ctx, result.JobID)
-	}
-	return doc, failed, nil
-}
-
-func callRemote(ctx context.Context, env *setting.Env, name string, arguments json.RawMessage, opts callOptions) (doc json.RawMessage, failed bool, err error) {
-	if opts.demo {
-		return nil, false, cli.UsageErrorf("give --demo or --url, not both; a running demo needs only --url")
-	}
-	r, err := openRemote(env, *opts.url)
-	if err != nil {
-		return nil, false, err
-	}
-	doc, failed = r.call(ctx, name, arguments)
-	return doc, failed, nil
+	return func(ctx context.Context, name string, arguments json.RawMessage) (json.RawMessage, bool) {
+		doc, failed := a.gw.Call(ctx, gateway.Stdio, name, arguments)
+		var result toolResult
+		if opts.demo && name == restoreTool && json.Unmarshal(doc, &result) == nil && result.JobID != "" && !result.Replayed {
+			return a.awaitDemoJob(ctx, result.JobID)
+		}
+		return doc, failed
+	}, a.close, nil
 }
 
 // parseToolCall parses TOOL [name=value ...]. Every value becomes a JSON string,

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github-backup-mcp/redact"
 )
@@ -31,8 +32,20 @@ type toolResult struct {
 		NextStep                             string `json:"next_step"`
 		RecoverableVersion                   string `json:"recoverable_version"`
 		Commands                             []string
+		Change                               string
+	}
+	NotListed    int `json:"not_listed"`
+	Acknowledged []struct {
+		Kind, Severity, Repository, Until, Reason string
+		AgreedBy                                  string `json:"agreed_by"`
+	}
+	Resolved []struct {
+		Kind, Repository string
+		ResolvedAt       time.Time `json:"resolved_at"`
 	}
 }
+
+func (r *toolResult) failure() error { return fmt.Errorf("%s: %s", r.Error.Code, r.Error.Message) }
 
 // envelopeKeys are the fields that every result has. They are not listed with the
 // others; writeNotices prints the ones that matter.
@@ -78,6 +91,9 @@ func (r *toolResult) writeAudit(b *strings.Builder) {
 		if f.RunID != 0 {
 			fmt.Fprintf(b, " (run %d)", f.RunID)
 		}
+		if f.Change != "" {
+			fmt.Fprintf(b, " [change: %s]", f.Change)
+		}
 		fmt.Fprintf(b, "\n%s%s\n", indent, hangingIndent(f.Evidence+"\nNext: "+f.NextStep, indent))
 		if f.RecoverableVersion != "" {
 			fmt.Fprintf(b, "%sRecoverable version: %s\n", indent, f.RecoverableVersion)
@@ -88,6 +104,15 @@ func (r *toolResult) writeAudit(b *strings.Builder) {
 		for _, line := range f.Commands {
 			fmt.Fprintf(b, "%s  %s\n", indent, line)
 		}
+	}
+	if r.NotListed > 0 {
+		fmt.Fprintf(b, "\nFindings that count, and that since or min_severity leaves out: %d\n", r.NotListed)
+	}
+	for _, f := range r.Acknowledged {
+		fmt.Fprintf(b, "\n%-10s%s: %s (%s)\n%sBy %s, until %s: %s\n", "accepted", cmp.Or(f.Repository, "the system"), f.Kind, f.Severity, indent, f.AgreedBy, f.Until, hangingIndent(f.Reason, indent))
+	}
+	for _, f := range r.Resolved {
+		fmt.Fprintf(b, "\n%-10s%s: %s, at %s\n", "resolved", cmp.Or(f.Repository, "the system"), f.Kind, formatTime(f.ResolvedAt))
 	}
 	if len(r.ChecksSkipped) > 0 {
 		fmt.Fprintf(b, "\nNot checked:\n  - %s\n", strings.Join(r.ChecksSkipped, "\n  - "))

@@ -132,9 +132,8 @@ func TestCronAuditReadsALongHistory(t *testing.T) {
 	t.Parallel()
 	h := newHost(t, rig.NewServices(t, demo.Generate(time.Now(), 4000, 162, 1), demo.Options{}).Env()...)
 	once, _ := h.run(0, "call", "audit_backup_coverage")
-	wantIn(t, once, "NOT COMPLETE")
 	whole, _ := h.run(3, "call", "audit_backup_coverage", "--fail-on-risk") // no archive is there
-	wantNotIn(t, whole, "NOT COMPLETE")
+	wantNotIn(t, once+whole, "NOT COMPLETE")
 }
 
 func TestConfiguredSecretsAreRedacted(t *testing.T) {

@@ -54,7 +54,7 @@ func testTakeOver(t *testing.T, h *host, services *rig.Services) {
 	h.awaitGauge(second, "unsent_notices 1")
 	first.stop(syscall.SIGKILL)
 	alerts.Inject(nil)
-	alerts.Next().Want("changes.*.change", "new", "changes.0.repository", "acme/docs")
+	alerts.Next().Want("changes.*.change", "new", "changes.0.repository", "globex/docs")
 	h.awaitGauge(second, "unsent_notices 0")
 
 	// One that was only suspended says nothing more once it has been replaced.

@@ -20,7 +20,7 @@ type acknowledgeInput struct {
 	Kind       tool.Token `json:"kind" required:"true" max:"64" desc:"As the audit gives it."`
 	Repository tool.Repo  `json:"repository" policy:"named" desc:"Leave out only if the finding names none."`
 	Until      tool.Token `json:"until" required:"true" max:"64" desc:"ISO date, within a year. \"now\" withdraws."`
-	Reason     string     `json:"reason" required:"true" max:"500" policy:"named"`
+	Reason     string     `json:"reason" required:"true" max:"500" policy:"named" desc:"Why, for the record."`
 }
 
 type acknowledgeOutput struct {

@@ -316,8 +316,8 @@ func TestAuditOfArchives(t *testing.T) {
 	if len(outcomes) != 12 || outcomes[2] != "NOT_CHECKED" || outcomes[11] != "CORRUPT" || strings.Count(fmt.Sprint(outcomes), "VALID_") != 10 {
 		t.Errorf("outcomes %q, want 10 valid, api-gateway not checked and web-frontend corrupt", outcomes)
 	}
-	if n := strings.Count(fmt.Sprint(r.Sidecar.Requests()), "/verify"); n != 12 {
-		t.Errorf("all pages together verified %d times, want once for each of 12 archives", n)
+	if n := strings.Count(fmt.Sprint(r.Sidecar.Requests()), "/verify"); n != 2 {
+		t.Errorf("all pages together verified %d times, want once for each of the 2 archives with no good outcome", n)
 	}
 }
 

@@ -21,7 +21,7 @@ import (
 type repositoriesInput struct {
 	Page         int    `json:"page" min:"1" default:"1" max:"1000000" desc:"Page number."`
 	Limit        int    `json:"limit" min:"1" default:"50" clamp:"200" desc:"Repositories a page."`
-	NameContains string `json:"name_contains"`
+	NameContains string `json:"name_contains" desc:"Part of owner/name."`
 	Days         int    `json:"days" min:"1" clamp:"90" policy:"named" desc:"Lists the troubled first, with a letter for each UTC day: s stored, r stored after failing, u unchanged, f failed, - no run, . not listed, ? not known."`
 
 	Cursor tool.Cursor[tool.After] `json:"-"`
