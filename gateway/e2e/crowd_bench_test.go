@@ -18,24 +18,25 @@ import (
 )
 
 const (
-	agents    = 200
-	pause     = 2 * time.Second
-	crowdTime = 2 * time.Minute
+	agents  = 1000
+	pause   = 2 * time.Second
+	lapTime = time.Minute
+	maxLaps = 10
 )
 
-// crowd has each agent read every pause, and returns the share of reads that
+// crowd has each agent read every pause for one lap, and returns the share of reads that
 // were answered and the 99th percentile of their time.
-func crowd(read func(agent int, random *rand.Rand) bool) (percent float64, p99 time.Duration) {
+func crowd(lap int, read func(agent int, random *rand.Rand) bool) (percent float64, p99 time.Duration) {
 	var (
 		running  sync.WaitGroup
 		answered atomic.Int64
-		reads    = int(crowdTime / pause)
+		reads    = int(lapTime / pause)
 		times    = make([]time.Duration, agents*reads)
 		began    = time.Now()
 	)
 	for agent := range agents {
 		running.Go(func() {
-			random := rand.New(rand.NewPCG(7, uint64(agent)))
+			random := rand.New(rand.NewPCG(uint64(lap), uint64(agent)))
 			for i := range reads {
 				time.Sleep(time.Until(began.Add(pause*time.Duration(i) + pause*time.Duration(agent)/agents)))
 				asked := time.Now()
@@ -73,13 +74,13 @@ func mixedRead(h *demo.History, random *rand.Rand) (name, arguments, uri string)
 	return read[0], read[1], read[2]
 }
 
-// BenchmarkCrowd puts 200 agents on a Backend that admits 100 requests a minute.
+// BenchmarkCrowd puts 1,000 agents on a cold gateway, whose Backend admits 100 requests
+// a minute. It goes on for one lap after the first with under 1% of answers incomplete.
 // The baseline is the same crowd, at the same time, asking a second such Backend itself.
 func BenchmarkCrowd(b *testing.B) {
 	history := demo.Generate(time.Now(), 400, 162, 1)
 	services, direct := rig.NewServices(b, history, demo.Options{RateLimit: 100}), demo.New(history, demo.Options{RateLimit: 100}).Backend()
 	var refused, stale, partial atomic.Int64
-	var partialTools sync.Map
 	services.Backend.Inject(func(w http.ResponseWriter, r *http.Request, service http.Handler) {
 		if service.ServeHTTP(w, r); w.Header().Get("Retry-After") != "" {
 			refused.Add(1)
@@ -98,7 +99,7 @@ func BenchmarkCrowd(b *testing.B) {
 
 	var baseline sync.WaitGroup
 	baseline.Go(func() {
-		percent, _ := crowd(func(_ int, random *rand.Rand) bool {
+		percent, _ := crowd(0, func(_ int, random *rand.Rand) bool {
 			_, _, uri := mixedRead(history, random)
 			w := httptest.NewRecorder()
 			direct.ServeHTTP(w, httptest.NewRequest(http.MethodGet, uri, nil))
@@ -106,30 +107,40 @@ func BenchmarkCrowd(b *testing.B) {
 		})
 		b.ReportMetric(percent, "baseline-answered-%")
 	})
-	percent, p99 := crowd(func(agent int, random *rand.Rand) bool {
-		name, arguments, _ := mixedRead(history, random)
-		doc := clients[agent].Call(name, arguments)
-		if doc.Get("stale") == "true" {
-			stale.Add(1)
+	began, least := time.Now(), 100.0
+	var wholeAudit sync.Once
+	for lap, warm := 0, false; ; lap++ {
+		percent, p99 := crowd(lap, func(agent int, random *rand.Rand) bool {
+			name, arguments, _ := mixedRead(history, random)
+			doc := clients[agent].Call(name, arguments)
+			if doc.Get("stale") == "true" {
+				stale.Add(1)
+			}
+			switch complete := doc.Get("complete"); {
+			case complete == "":
+				b.Logf("%s %s: %s", name, arguments, doc.Raw)
+				return false
+			case complete == "false":
+				partial.Add(1)
+			case name == "audit_backup_coverage":
+				wholeAudit.Do(func() { b.ReportMetric(time.Since(began).Seconds(), "whole-audit-s") })
+			}
+			return true
+		})
+		least = min(least, percent)
+		incomplete := 100 * float64(partial.Swap(0)) / float64(agents*lapTime/pause)
+		b.Logf("minute %d: %.2f%% answered, %.2f%% incomplete, %d stale, p99 %v", lap+1, percent, incomplete, stale.Swap(0), p99.Round(time.Millisecond))
+		if warm || lap+1 == maxLaps {
+			b.ReportMetric(float64(lap+1), "minutes")
+			b.ReportMetric(incomplete, "last-incomplete-%")
+			b.ReportMetric(p99.Seconds()*1000, "last-p99-ms")
+			break
 		}
-		if doc.Get("complete") == "false" {
-			partial.Add(1)
-			partialTools.Store(name, true)
-		}
-		if doc.Get("as_of") == "" {
-			b.Logf("%s %s: %s", name, arguments, doc.Raw)
-		}
-		return doc.Get("as_of") != ""
-	})
-	baseline.Wait()
-	for name := range partialTools.Range {
-		b.Log("some answers were incomplete:", name)
+		warm = incomplete < 1
 	}
-	b.ReportMetric(percent, "answered-%")
-	b.ReportMetric(float64(stale.Load()), "stale")
-	b.ReportMetric(float64(partial.Load()), "incomplete")
+	baseline.Wait()
+	b.ReportMetric(least, "least-answered-%")
 	b.ReportMetric(float64(refused.Load()), "429s")
-	b.ReportMetric(p99.Seconds()*1000, "p99-ms")
 	b.ReportMetric(mebibytes(b, p.Process.Pid, "VmHWM"), "peak-MiB")
 	b.ReportMetric(0, "ns/op")
 }

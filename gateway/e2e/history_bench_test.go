@@ -65,7 +65,7 @@ func BenchmarkHistoryFromCall(b *testing.B) {
 	forHistories(b, 400, 1000, func(b *testing.B, backend *rig.Service, h *host) {
 		for _, try := range []string{"first", "second"} {
 			began := time.Now()
-			out := rig.Must(h.command(b.Context(), "call", "audit_backup_coverage").Output())(b)
+			out := rig.Must(h.command(b.Context(), "call", "audit_backup_coverage", "--json").Output())(b)
 			rig.Parse(b, out).Want("complete", "true")
 			b.ReportMetric(time.Since(began).Seconds(), try+"-s")
 			reportRequests(b, backend, try+"-requests")

@@ -81,6 +81,8 @@ var sampleCalls = map[string][3]string{
 	"trigger_backup_run":        {`{}`, "status", "approval_required"},
 	"record_backup_fix":         {aFix, "status", "approval_required"},
 	"send_backup_report":        {`{"subject":"s","content_markdown":"m"}`, "status", "approval_required"},
+	"get_recovery_report":       {`{}`, "summary.repositories", "19"},
+	"acknowledge_finding":       {`{"kind":"failing","repository":"billing-service","until":"now","reason":"r"}`, "error.code", "not_found"},
 	"get_recent_activity":       {`{"limit":1}`, "activity.#", "1"},
 }
 

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -93,8 +94,10 @@ func TestEveryKindOfFindingSpeaksToTheOwner(t *testing.T) {
 		scenario(t, "demo", rig.Options{GitHub: new(demo.GitHubOptions)}, once)
 		scenario(t, "dataset", rig.Options{History: rig.Dataset(t)}, once)
 		scenario(t, "nothing", rig.Options{History: new(demo.History)}, once)
-		stuck := demo.Generate(time.Now().Add(-5*time.Hour), 3, 4, 1)
-		stuck.Runs = append(stuck.Runs, openapi.Run{ID: 4, Status: upstream.Running, StartedAt: time.Now().Add(-4 * time.Hour), TotalRepos: 4})
+		stuck := new(demo.History)
+		stuck.AddRun(time.Now().Add(-24*time.Hour), 4, demo.Attempt{Repo: "acme/api", Size: 1})
+		stuck.Runs = append(stuck.Runs, openapi.Run{ID: 2, Status: upstream.Running, StartedAt: time.Now().Add(-4 * time.Hour), TotalRepos: 4})
+		stuck.Logs = append(stuck.Logs, openapi.Log{ID: 1000, RunID: new(int64(2)), Level: "info", Message: "still here", CreatedAt: time.Now()})
 		scenario(t, "stuck", rig.Options{History: stuck}, once)
 
 		for _, file := range rig.Must(filepath.Glob("../../../upstream/demo/testdata/worker/*.json"))(t) {
@@ -114,6 +117,21 @@ func TestEveryKindOfFindingSpeaksToTheOwner(t *testing.T) {
 			r.Steps("create acme/api acme/web acme/docs acme/unseen", "hide acme/unseen", "add_lfs_pointer acme/docs", "commit_during_clone acme/web", "run",
 				"commit acme/api", "skip acme/api", "run", "truncate_file api.tar.gz")
 			r.Call("audit_backup_coverage", `{"verify_archives":true}`)
+			look()
+		})
+		scenario(t, "another repository's files", rig.Options{Worker: worker(), GitHub: &demo.GitHubOptions{Login: "globex"}}, func(r *rig.Rig, look func()) {
+			r.Steps("create acme/api acme/web", "commit acme/web", "run")
+			swap := exec.Command("sh", "-c", "cp web.tar.gz api.tar.gz && touch -t 202001010000 api.tar.gz && git -c user.name=a -c user.email=a@example.com commit -qm other api.tar.gz")
+			swap.Dir = r.ArchiveDir
+			rig.Must(swap.Output())(t)
+			r.Call("audit_backup_coverage", `{"verify_archives":true}`)
+			look()
+		})
+		scenario(t, "on and off", rig.Options{Worker: worker()}, func(r *rig.Rig, look func()) {
+			r.Steps("create acme/api", "run")
+			for range 3 {
+				r.Steps("lock acme/api", "run", "unlock acme/api", "commit acme/api", "run")
+			}
 			look()
 		})
 		scenario(t, "no sidecar", rig.Options{Worker: worker(), Upstream: func(c *upstream.Config) { c.SidecarURL = "" }}, func(r *rig.Rig, look func()) {

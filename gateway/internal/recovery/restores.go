@@ -41,7 +41,8 @@ func Restores(jobs []openapi.RestoreJob, entries []state.Entry, p Period) []Rest
 			r.Status, r.Detail = "damaged", "the restored repository lacks, or may lack, files or versions"
 		}
 		if i := slices.IndexFunc(calls, r.wasAskedBy); i >= 0 {
-			r.ApprovedBy, calls = calls[i].ApprovedBy, slices.Delete(calls, i, i+1)
+			r.ApprovedBy = calls[i].ApprovedBy
+			calls = slices.Delete(calls, i, i+1)
 		}
 		restores = append(restores, r)
 	}

@@ -173,5 +173,14 @@ func (s *set) acknowledge(ctx context.Context, c *tool.Call, in *acknowledgeInpu
 		out.Status, out.Until = string(state.Withdrawn), time.Now().UTC().Truncate(time.Second)
 		return out, s.auditor.Withdraw(ctx, p.kind, p.repository, out.AgreedBy)
 	}
+	var others []string
+	for _, f := range p.audit.Findings {
+		if f.Repository == p.repository && f.Kind != p.kind && f.Severity != coverage.Low {
+			others = append(others, f.ID())
+		}
+	}
+	if len(others) > 0 {
+		c.Warn("other findings still count towards the verdict: %s", prose.Some(others))
+	}
 	return out, s.auditor.Acknowledge(ctx, p.audit, p.findings, audit.Terms{Until: out.Until, Reason: out.Reason, AskedBy: out.AskedBy, AgreedBy: out.AgreedBy})
 }

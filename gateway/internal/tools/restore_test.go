@@ -22,8 +22,7 @@ const (
 func approve(t *testing.T, r *rig.Rig, arguments string) (asked rig.Doc, withToken string) {
 	t.Helper()
 	asked = r.Call(restore, arguments).Want("executed", "false", "status", "approval_required")
-	rig.Must(r.State.Decide(t.Context(), asked.Get("approval.id"), policy.Caller{ID: "cli:operator", Role: policy.Approver}, true, ""))(t)
-	return asked, rig.With(arguments, "approval_token", asked.Get("approval.token"))
+	return asked, agree(t, r, asked, arguments)
 }
 
 func finished(r *rig.Rig, started rig.Doc) rig.Doc {

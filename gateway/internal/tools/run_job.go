@@ -98,30 +98,35 @@ func (f *runFollower) followClaim(ctx context.Context, c *tool.Call, r *openapi.
 		c.Warn("the clocks of the Backend and the sidecar differ by about %s, which was allowed for in finding the run; have the operator set them right", f.skew.Abs().Round(time.Second))
 	}
 	claimed := r.ClaimedAt.Add(*f.skew)
-	run, previous, err := f.firstRunAfter(ctx, claimed, r.AfterRunID)
+	after, previous, err := f.runsAfter(ctx, claimed, r.AfterRunID)
 	if err != nil {
 		return err
 	}
-	if run == nil {
+	if len(after) == 0 {
 		explainNoRun(c, r, previous, out)
 		return nil
 	}
+	run := after[len(after)-1]
 	if late := run.StartedAt.Sub(claimed); late > runIsLateAfter {
 		c.Warn("run %d began %s after the claim, so it may be a scheduled run, and the worker may have failed to start for this request", run.ID, prose.Duration(late))
 	}
 	out.Status, out.Message = jobRunning, fmt.Sprintf("Run %d is under way.", run.ID)
 	out.Result = &jobResult{runResult: &runResult{RunID: run.ID, RunStatus: run.Status}}
-	if run.Status == upstream.Running {
-		return nil
+	switch {
+	case run.Status != upstream.Running:
+		return f.judgeRun(ctx, c, r, run.ID, out)
+	case after[0].Status != upstream.Running:
+		out.Status, out.Message = jobUnknown, fmt.Sprintf("Run %d still shows as running, although run %d has since begun and ended. Its worker has probably died.", run.ID, after[0].ID)
+		c.Incomplete("run %d has no end; audit_backup_coverage shows where the backups stand now", run.ID)
 	}
-	return f.judgeRun(ctx, c, r, run.ID, out)
+	return nil
 }
 
 const runsPerLook = 200
 
-// firstRunAfter returns the first run that began at or after t and has an id above
-// afterID, and the run before it. Either may be nil.
-func (f *runFollower) firstRunAfter(ctx context.Context, t time.Time, afterID int64) (first, previous *openapi.Run, _ error) {
+// runsAfter returns the runs that began at or after t and have an id above
+// afterID, newest first. previous is the last one before t, or nil.
+func (f *runFollower) runsAfter(ctx context.Context, t time.Time, afterID int64) (after []*openapi.Run, previous *openapi.Run, _ error) {
 	for pager := f.Backend.Runs(runsPerLook); !pager.Done; {
 		runs, err := pager.Next(ctx)
 		if err != nil {
@@ -129,14 +134,14 @@ func (f *runFollower) firstRunAfter(ctx context.Context, t time.Time, afterID in
 		}
 		for i := range runs {
 			if runs[i].StartedAt.Before(t) {
-				return first, &runs[i], nil
+				return after, &runs[i], nil
 			}
 			if runs[i].ID > afterID {
-				first = &runs[i]
+				after = append(after, &runs[i])
 			}
 		}
 	}
-	return first, nil, nil
+	return after, nil, nil
 }
 
 // explainNoRun describes a request that is claimed, and that no run has followed.

@@ -3,6 +3,7 @@ package watch_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,7 +39,10 @@ func healthy(t *testing.T, o rig.Options, w gateway.Watch) *watched {
 }
 
 // fail makes a run in which acme/api fails, at a time when no audit looks.
-func (r *watched) fail() { r.between("break_clone acme/api", "commit acme/api", "run") }
+// The worker deletes the file before it clones, so that is put back, to leave one finding.
+func (r *watched) fail(then ...string) {
+	r.between(slices.Concat([]string{"break_clone acme/api", "commit acme/api", "run", "fix_clone acme/api", "check_out_file api.tar.gz"}, then)...)
+}
 
 // between takes steps that no audit sees half done, so that each test knows its notices.
 func (r *watched) between(steps ...string) {
@@ -91,13 +95,13 @@ func TestAFindingAppearsWorsensAndIsResolved(t *testing.T) {
 	r.alerts.Next().Want("verdict", "at_risk", "changes.*.change", "new", "changes.0.kind", "failing", "changes.0.severity", "high", "urgent", "true").
 		Want("url", "https://mcp.example.com/approvals/repository?name=acme%2Fapi").Says("text", "New (high): failing, acme/api", "Next step: ")
 	r.gauges(`findings{kind="failing",severity="high"} 1`, `verdict{verdict="at_risk"} 1`, `verdict{verdict="ok"} 0`)
-	r.between("run")
+	r.fail()
 	r.quiet()
 
-	r.between("run", "remove_file web.tar.gz")
+	r.fail("remove_file web.tar.gz")
 	r.alerts.Next().Want("changes.*.change", "worse,new", "changes.*.kind", "failing,archive_missing").Says("url", "/approvals/overview")
 
-	r.between("fix_clone acme/api", "check_out_file web.tar.gz", "run")
+	r.between("check_out_file web.tar.gz", "run")
 	r.alerts.Next().Want("verdict", "ok", "changes.*.change", "resolved,resolved", "urgent", "false").Says("text", "Resolved (was critical): failing, acme/api")
 	r.gauges(`verdict{verdict="ok"} 1`, `!findings{kind="failing"`)
 	r.quiet()
@@ -141,12 +145,13 @@ func TestAnAcknowledgedFindingIsSilentUntilThatEnds(t *testing.T) {
 	r.gauges("acknowledged_findings 1", `verdict{verdict="ok"} 1`, "!findings")
 	r.quiet()
 
-	r.Call("acknowledge_finding", strings.TrimSuffix(arguments, "}")+`,"withdraw":true}`).Want("executed", "true")
+	r.Call("acknowledge_finding", `{"kind":"failing","repository":"acme/api","reason":"it stays","until":"now"}`).Want("executed", "true")
 	r.alerts.Next().Want("changes.*.change", "unacknowledged")
 
 	r.Call("acknowledge_finding", arguments).Want("executed", "true")
 	r.gauges("acknowledged_findings 1")
-	r.between("run", "run")
+	r.fail()
+	r.fail()
 	r.alerts.Next().Want("changes.*.change", "worse")
 }
 
