@@ -18,6 +18,7 @@ type audit struct {
 	Total            int      `json:"total_findings"`
 	Skipped          []string `json:"checks_skipped"`
 	Findings         []finding
+	Accepted         int `json:"total_acknowledged"`
 	Acknowledged     []acceptedRisk
 }
 
@@ -34,20 +35,34 @@ type acceptedRisk struct {
 	Until  time.Time
 }
 
+// fetchAudit returns an audit with its accepted risks, which an answer lists only after all its findings.
+func (req *request) fetchAudit(args arguments) answer[audit] {
+	a := fetch[audit](req, "audit_backup_coverage", args)
+	if len(a.data.Findings) > 0 && len(a.data.Acknowledged) < a.data.Accepted {
+		// No finding is newer than the call's deadline, so this answer has room for them.
+		rest := fetch[audit](req, "audit_backup_coverage", arguments{Repository: args.Repository, Since: prose.Time(time.Now().Add(callTimeout))})
+		if len(rest.data.Acknowledged) > len(a.data.Acknowledged) {
+			a.data.Acknowledged = rest.data.Acknowledged
+		}
+	}
+	return a
+}
+
 // findings is the page of all findings, as many at a time as one answer holds.
 func (req *request) findings() response {
-	a := fetch[audit](req, "audit_backup_coverage", arguments{Cursor: req.r.URL.Query().Get("cursor")})
+	a := req.fetchAudit(arguments{Cursor: req.r.URL.Query().Get("cursor")})
 	return response{status: http.StatusOK, title: "Findings", tab: "Overview", body: g.Group{
 		h.H1(text("Findings")),
 		req.verdict("Is everything backed up?", a, len(a.data.Findings),
 			g.If(a.NextCursor != "", h.P(h.A(h.Href(req.link("/findings?cursor="+url.QueryEscape(a.NextCursor))), text("More findings"))))),
-		req.acceptedRisks(a.data.Acknowledged),
+		req.acceptedRisks(a.data, len(a.data.Acknowledged), g.If(a.NextCursor != "" && len(a.data.Acknowledged) < a.data.Accepted,
+			h.P(h.Class("quiet"), text("The rest are listed after the last finding.")))),
 	}}
 }
 
 // verdict shows an audit: its verdict, its warnings, its worst findings, a link to more, and its limits.
 func (req *request) verdict(title string, a answer[audit], shown int, more g.Node) g.Node {
-	headline, limits, _ := strings.Cut(a.data.Summary, ". ")
+	headline, limits := ownersSummary(a.data.Summary, req.repositoryName())
 	return req.sectionAbove(title, a.result, func() g.Node {
 		t := toneOf(a.data.Verdict)
 		return h.P(h.Class("verdict "+string(t)), badge(t, a.data.Verdict), h.Span(reworded(" "+sentence(headline))))
@@ -68,7 +83,8 @@ func (req *request) verdict(title string, a answer[audit], shown int, more g.Nod
 func (req *request) findingTitle(f finding) g.Node {
 	k, _ := kindOf(f.Kind)
 	if f.Repository == "" || strings.EqualFold(f.Repository, req.repositoryName()) {
-		return h.Strong(text(capital(k.title)))
+		return g.Group{h.Strong(text(capital(k.title))),
+			g.If(f.Repository == "" && req.repositoryName() != "", h.Span(h.Class("quiet small"), text("concerns the whole backup")))}
 	}
 	return g.Group{h.Strong(req.repositoryLink(f.Repository, "", f.Repository)), h.Span(text(k.title))}
 }
@@ -102,13 +118,15 @@ func commands(lines ...string) g.Node {
 	return g.If(len(lines) > 0, h.Pre(g.Map(lines, func(line string) g.Node { return h.Span(text(line)) })))
 }
 
-func (req *request) acceptedRisks(risks []acceptedRisk) g.Node {
-	return g.If(len(risks) > 0, h.Section(h.Class("card"),
-		h.Header(h.H2(text("Accepted risks")), h.Span(h.Class("quiet small"), text(prose.Count(len(risks), "finding")+" left out of the verdict"))),
+// acceptedRisks counts them all, and shows the worst and then more.
+func (req *request) acceptedRisks(a audit, shown int, more g.Node) g.Node {
+	risks := a.Acknowledged[:min(shown, len(a.Acknowledged))]
+	return g.If(a.Accepted > 0, h.Section(h.Class("card"), h.ID("accepted"),
+		h.Header(h.H2(text("Accepted risks")), h.Span(h.Class("quiet small"), text(prose.Count(a.Accepted, "finding")+" not fixed, but left out of the verdict"))),
 		h.Ol(h.Class("rows findings"), g.Map(risks, func(r acceptedRisk) g.Node {
 			return h.Li(
 				h.P(h.Class("line"), badge(neutral, r.Severity), req.findingTitle(r.finding)),
 				h.P(reworded(r.Evidence)),
 				h.P(h.Class("quiet"), text("Accepted by "+r.By+" until "), timestamp(r.Until), text(": "), h.Q(text(r.Reason))))
-		}))))
+		})), more))
 }

@@ -28,12 +28,15 @@ func (req *request) overview() response {
 		days     answer[grid]
 		services answer[health]
 	)
-	calls.Go(func() { coverage = fetch[audit](req, "audit_backup_coverage", arguments{}) })
+	calls.Go(func() { coverage = req.fetchAudit(arguments{}) })
 	calls.Go(func() { days = req.fetchGrid("", 1, overviewRepositories) })
 	calls.Go(func() { services = fetch[health](req, "get_system_health", arguments{}) })
 	trend := fetch[metrics](req, "get_backup_metrics", arguments{Days: chartDays})
 	calls.Wait()
-	trend.Warnings = slices.DeleteFunc(trend.Warnings, func(w string) bool { return strings.HasPrefix(w, "durations ") }) // none is shown
+	trend.Warnings = slices.DeleteFunc(trend.Warnings, func(w string) bool {
+		// No duration is shown, and Storage says why it has no forecast.
+		return strings.HasPrefix(w, "durations ") || strings.HasPrefix(w, "days_until_full is unknown")
+	})
 
 	seeAll := func(total, shown int, noun, below string) g.Node {
 		return g.If(total > shown, h.P(h.A(h.Href(req.link(below)), text("All "+prose.Count(total, noun)))))
@@ -42,7 +45,8 @@ func (req *request) overview() response {
 		h.H1(text("Overview")),
 		req.verdict("Is everything backed up?", coverage, overviewFindings,
 			seeAll(coverage.data.Total, min(overviewFindings, len(coverage.data.Findings)), "finding", "/findings")),
-		req.acceptedRisks(coverage.data.Acknowledged),
+		req.acceptedRisks(coverage.data, overviewFindings,
+			seeAll(coverage.data.Accepted, min(overviewFindings, len(coverage.data.Acknowledged)), "accepted risk", "/findings#accepted")),
 		g.Iff(!coverage.failedWith(errcode.Forbidden), func() g.Node { // a rule that hides the findings is meant to hide the troubled
 			return req.section("Repositories by day", days.result, func() g.Node {
 				return g.Group{req.grid(days.data), seeAll(days.data.Total, len(days.data.Repositories), "repository", "/repositories")}

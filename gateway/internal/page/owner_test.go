@@ -24,7 +24,8 @@ import (
 
 // agentWords matches a tool's name, an RFC 3339 time, and other words that only an agent can act on.
 var agentWords = sync.OnceValue(func() *regexp.Regexp {
-	words := []string{`\d{4}-\d\d-\d\dT\d\d:\d\d`, `[Cc]all again`, `run_id`, `force: true`, `target_repo`, `verify_archives`}
+	words := []string{`\d{4}-\d\d-\d\dT\d\d:\d\d`, `([Cc]all|audit) again`, `force: true`, `repository matching`, `acknowledged`,
+		`run_id`, `target_repo`, `verify_archives`, `days_until_full`, `error_logs`}
 	snapshots, _ := filepath.Glob("../../testdata/tools/*.json")
 	for _, file := range snapshots {
 		words = append(words, strings.TrimSuffix(filepath.Base(file), ".json"))
@@ -216,6 +217,61 @@ func TestProofIsShownAndNeverMade(t *testing.T) {
 	}
 	c.get(repositoryURL(r, "acme/api")).want(http.StatusOK, "11 versions", "not verified").lacks("matches GitHub").
 		follow("Older versions").want(http.StatusOK, "matches GitHub").lacks("Older versions")
+}
+
+func TestAVerifiedRepositoryIsPlainlySafe(t *testing.T) {
+	r := rig.New(t, rig.Options{Worker: new(demo.WorkerOptions), GitHub: &demo.GitHubOptions{Login: "globex"}})
+	r.Steps("create acme/next.js", "run")
+	r.Call("audit_backup_coverage", `{"verify_archives":true}`)
+	approver(t, r, "owner").get(repositoryURL(r, "acme/next.js")).speaksToTheOwner().
+		want(http.StatusOK, "As of the last whole run, it has its newest backup in the store and on the remote: no findings.", "verified, ", "an earlier verification").
+		lacks("Not checked")
+}
+
+// askToAccept asks to accept a finding for a month. It returns what approves the request and repeats the call.
+func askToAccept(t *testing.T, r *rig.Rig, kind, repository, reason string) (approve func()) {
+	t.Helper()
+	arguments := fmt.Sprintf(`{"kind":%q,"repository":%q,"until":%q,"reason":%q`, kind, repository, time.Now().AddDate(0, 1, 0).Format(time.DateOnly), reason)
+	asked := r.Call("acknowledge_finding", arguments+"}").Want("status", "approval_required")
+	return func() {
+		t.Helper()
+		rig.Must(r.State.Decide(t.Context(), asked.Get("approval.id"), auditor, true, ""))(t)
+		r.Call("acknowledge_finding", arguments+`,"approval_token":"`+asked.Get("approval.token")+`"}`).Want("executed", "true")
+	}
+}
+
+func TestARiskIsAcceptedAndShown(t *testing.T) {
+	r := rig.New(t, rig.Options{Worker: new(demo.WorkerOptions)})
+	r.Steps("create acme/api acme/web", "break_clone acme/api", "run")
+	const reason = "<b>not_pushed</b> is fine"
+	approve := askToAccept(t, r, "never_backed_up", "acme/api", reason)
+	c := approver(t, r, "owner")
+	queue := c.get(r.URL+"/approvals").want(http.StatusOK, "Accept a risk.", "Finding: “never backed up” acme/api", "Reason: "+reason)
+	queue.find(`Until: <time`)
+	if found := agentWords().FindAllString(queue.text(), -1); !slices.Equal(found, []string{"acknowledge_finding"}) {
+		t.Errorf("the request says %q, want only the name under Tool", found)
+	}
+
+	approve()
+	for _, address := range []string{r.URL + "/approvals/overview", r.URL + "/approvals/findings", repositoryURL(r, "acme/api")} {
+		c.get(address).speaksToTheOwner().lacks("<b>not", "Next: ").
+			want(http.StatusOK, "The only risks are accepted ones", "1 finding not fixed", "Accepted by cli:auditor until", reason, "A tar.gz archive has only")
+	}
+	c.get(repositoryURL(r, "acme/web")).lacks("Accepted", "accepted")
+}
+
+func TestAcceptedRisksShowHoweverManyFindingsThereAre(t *testing.T) {
+	// The folder is empty, so each archive is missing, and the findings fill several answers.
+	r := rig.New(t, rig.Options{History: demo.Generate(time.Now(), 8, 300, 1)})
+	audit := r.Call("audit_backup_coverage", "")
+	for i := range 6 {
+		askToAccept(t, r, audit.All("findings.*.kind")[i], audit.All("findings.*.repository")[i], "It is retired.")()
+	}
+	overview := approver(t, r, "owner").get(r.URL+"/approvals/overview").speaksToTheOwner().want(http.StatusOK, "6 findings not fixed")
+	all := overview.follow("All 6 accepted risks").want(http.StatusOK, "More findings")
+	if few, every := strings.Count(overview.html, "Accepted by"), strings.Count(all.html, "Accepted by"); few != 5 || every != 6 {
+		t.Errorf("the overview shows %d accepted risks and the findings %d, want 5 and 6", few, every)
+	}
 }
 
 func TestTheGridOfALargeOrganisation(t *testing.T) {

@@ -84,14 +84,21 @@ func (req *request) card(a state.Approval) g.Node {
 			fact("Request", h.A(h.Href(req.link("/"+a.ID)), h.Code(text(a.ID)))),
 			g.If(a.DecidedAt.IsZero(), fact("Deadline", timestamp(a.ExpiresAt))),
 			g.If(!a.DecidedAt.IsZero(), fact("Decided", timestamp(a.DecidedAt)))),
-		g.If(details != "", h.Pre(g.Map(slices.Collect(strings.Lines(details)), previewLine))),
+		g.If(details != "", h.Pre(g.Map(slices.Collect(strings.Lines(details)), func(line string) g.Node { return previewLine(a.Tool, line) }))),
 		g.If(a.Context != "", h.Dl(h.Class("context"), fact("Context, in the agent's own words", text(a.Context)))),
 		footer)
 }
 
 // previewLine is a block with a hanging indent, so that the tail of a long line
-// cannot pass for another field.
-func previewLine(line string) g.Node { return h.Span(text(line)) }
+// cannot pass for another field. Only what the gateway says of a finding is
+// reworded: an agent's text is approved as it stands.
+func previewLine(toolName, line string) g.Node {
+	label, _, _ := strings.Cut(line, ": ")
+	if toolName == "acknowledge_finding" && (label == "Finding" || label == "Evidence" || label == "Until") {
+		return h.Span(reworded(line))
+	}
+	return h.Span(text(line))
+}
 
 func fact(name string, value ...g.Node) g.Node { return h.Div(h.Dt(text(name)), h.Dd(value...)) }
 

@@ -45,7 +45,7 @@ func (req *request) repository() response {
 		stored   answer[versions]
 		why      answer[*failure]
 	)
-	calls.Go(func() { coverage = fetch[audit](req, "audit_backup_coverage", arguments{Repository: name}) })
+	calls.Go(func() { coverage = req.fetchAudit(arguments{Repository: name}) })
 	calls.Go(func() { days = req.fetchGrid(name, 1, 1) })
 	calls.Go(func() {
 		stored = fetch[versions](req, "list_archive_versions", arguments{RepoName: name, Limit: versionsShown, Cursor: req.r.URL.Query().Get("cursor")})
@@ -67,7 +67,7 @@ func (req *request) repository() response {
 	return response{status: http.StatusOK, title: name, tab: "Repositories", body: g.Group{
 		h.H1(text(name)),
 		req.verdict("Is it backed up?", coverage, len(coverage.data.Findings), nil),
-		req.acceptedRisks(coverage.data.Acknowledged),
+		req.acceptedRisks(coverage.data, len(coverage.data.Acknowledged), nil),
 		g.Iff(failing, func() g.Node {
 			return h.Div(h.ID("diagnosis"), req.section("Why its last attempt failed", why.result, why.data.draw))
 		}),

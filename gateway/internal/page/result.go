@@ -24,6 +24,7 @@ type arguments struct {
 	Repository   string `json:"repository,omitempty"`
 	RepoName     string `json:"repo_name,omitempty"`
 	NameContains string `json:"name_contains,omitempty"`
+	Since        string `json:"since,omitempty"`
 	RunID        int64  `json:"run_id,omitempty"`
 	Days         int    `json:"days,omitempty"`
 	Page         int    `json:"page,omitempty"`

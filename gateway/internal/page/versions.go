@@ -58,6 +58,8 @@ func (v version) row() g.Node {
 	case "":
 	case "VALID_UNCOMPROMISED":
 		integrity = checked(good, "verified", v.VerifiedAt)
+	case "VALID_NO_CHECKSUM":
+		integrity = checked(neutral, "readable, no checksum", v.VerifiedAt)
 	case "CORRUPT":
 		integrity = checked(bad, "damaged", v.VerifiedAt)
 	default:

@@ -1,7 +1,9 @@
 package page
 
 import (
+	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	g "maragu.dev/gomponents"
@@ -107,6 +109,41 @@ func toolInWords(name string) string {
 	return ""
 }
 
+// phrases has the owner's words where a tool names an argument or a field, or leaves to its description what to do.
+var phrases = sync.OnceValue(func() *strings.Replacer {
+	return strings.NewReplacer(
+		"Call again", "Reload this page",
+		"; audit again", "; reload this page",
+		"Run the commands", "In the worker's directory, run these commands",
+		"An audit with verify_archives", "Verifying the archives again",
+		"days_until_full counts", "The forecast for the disk counts",
+		"so error_logs lacks lines", "so the diagnosis may lack clues",
+	)
+})
+
+var (
+	// The accepted risks have a section of their own. The sentence lists IDs, which may have brackets.
+	acceptedInSummary = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` Not fixed, but acknowledged .*?\)\.( |$)`) })
+	subjectInSummary  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[Ee]very matching repository that .*? (has|is) `) })
+	scopeInSummary    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(` in \d+ repositor(?:y|ies) matching [^ ,]+`) })
+)
+
+// ownersSummary splits the audit's summary. On a repository's page, it leaves out that the audit was narrowed to it.
+func ownersSummary(summary, repository string) (headline, limits string) {
+	headline, limits, _ = strings.Cut(acceptedInSummary().ReplaceAllString(summary, " "), ". ")
+	if repository != "" {
+		headline = scopeInSummary().ReplaceAllString(headline, "")
+		headline = subjectInSummary().ReplaceAllString(headline, "it $1 ")
+		headline = strings.NewReplacer("Backups are at risk", "Its backup is at risk", "its own records", "the worker's records").Replace(headline)
+	}
+	// Next to a version that is shown as verified, "not checked" would read as a contradiction.
+	const contents = "This page reads no archive: it knows of damage only from an earlier verification."
+	return headline, strings.NewReplacer(
+		"Not checked: the archives' contents.", contents,
+		"Not checked: the archives' contents, GitHub.", "Not checked: GitHub. "+contents,
+	).Replace(limits)
+}
+
 // splitWord returns a word without the punctuation around it.
 func splitWord(s string) (before, word, after string) {
 	rest := strings.TrimLeft(s, "([`\"")
@@ -131,8 +168,7 @@ func reworded(s string) g.Node {
 		run      strings.Builder
 		previous string
 	)
-	s = strings.Replace(s, "Call again", "Reload this page", 1)
-	for field := range strings.SplitAfterSeq(s, " ") {
+	for field := range strings.SplitAfterSeq(phrases().Replace(s), " ") {
 		before, word, after := splitWord(field)
 		run.WriteString(before)
 		k, isKind := kindOf(word)

@@ -18,6 +18,19 @@ func TestEveryToolHasWords(t *testing.T) {
 	}
 }
 
+func TestToolsSentencesAreReworded(t *testing.T) {
+	for sentence, want := range map[string]string{
+		"See get_recovery_report, or try acknowledge_finding.":     "See the recovery report, or try accepting the risk.",
+		"An audit with verify_archives replaces a damaged record.": "Verifying the archives again replaces a damaged record.",
+		"a.tar.gz is being written; audit again shortly.":          "a.tar.gz is being written; reload this page shortly.",
+	} {
+		var got strings.Builder
+		if err := reworded(sentence).Render(&got); err != nil || got.String() != want {
+			t.Errorf("reworded(%q) = %q, %v, want %q", sentence, &got, err, want)
+		}
+	}
+}
+
 func TestWarningsAreSaidOnce(t *testing.T) {
 	var req request
 	for _, c := range [][2]string{
