@@ -3,14 +3,21 @@
 package page_test
 
 import (
+	"bytes"
 	"context"
 	"flag"
 	"fmt"
+	"image"
+	"image/color"
+	"image/draw"
+	"image/png"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -20,10 +27,11 @@ import (
 
 	"github-backup-mcp/gateway/internal/rig"
 	"github-backup-mcp/policy"
+	"github-backup-mcp/upstream/demo"
 )
 
 var (
-	update      = flag.Bool("update", false, "write docs/images/approvals.png")
+	update      = flag.Bool("update", false, "write the pictures in docs/images")
 	screenshots = flag.String("screenshots", "", "a `folder` for a picture of each page on each screen")
 )
 
@@ -144,17 +152,39 @@ func walkThrough(b tab, r *rig.Rig) {
 	b.load(chromedp.NavigateBack(), http.StatusOK, "Approver token")
 }
 
+// withPalette keeps a screenshot's commonest colours, which makes the file far smaller.
+func withPalette(t *testing.T, screenshot []byte) []byte {
+	full := rig.Must(png.Decode(bytes.NewReader(screenshot)))(t)
+	counts := map[color.Color]int{}
+	for y := range full.Bounds().Dy() {
+		for x := range full.Bounds().Dx() {
+			counts[full.At(x, y)]++
+		}
+	}
+	commonest := slices.SortedFunc(maps.Keys(counts), func(a, b color.Color) int { return counts[b] - counts[a] })
+	reduced := image.NewPaletted(full.Bounds(), commonest[:min(256, len(commonest))])
+	draw.Draw(reduced, full.Bounds(), full, image.Point{}, draw.Src)
+	var file bytes.Buffer
+	if err := (&png.Encoder{CompressionLevel: png.BestCompression}).Encode(&file, reduced); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
 func TestEveryPageFitsEveryScreen(t *testing.T) {
-	r := rig.New(t, rig.Options{})
+	r := rig.New(t, rig.Options{GitHub: new(demo.GitHubOptions)})
+	r.Call("audit_backup_coverage", `{"verify_archives":true}`)
+	askToAccept(t, r, "shrunk", "acme/design-assets", "The old artwork was moved out on purpose.")()
 	token, _ := r.Mint("on-call", policy.Approver)
 	_, agent := r.Mint("backup-agent", policy.Agent)
 	r.CallAs(agent, "trigger_backup_run", `{"target_repo":"acme/billing-service","reason":"Its last three backups failed. The deploy key has been renewed, so try again.","context":"Nightly backup check"}`)
 	b := newTab(t)
-	shoot := func(file string) {
-		if err := os.WriteFile(file, run(b, chromedp.FullScreenshot(100)), 0o644); err != nil {
+	save := func(file string, picture []byte) {
+		if err := os.WriteFile(file, picture, 0o644); err != nil {
 			t.Fatal(err)
 		}
 	}
+	shoot := func(file string) { save(file, run(b, chromedp.FullScreenshot(100))) }
 	visit := func(name, path string) {
 		for screen, width := range map[string]int64{"desktop": 1000, "phone": 340} {
 			for _, scheme := range []string{"light", "dark"} {
@@ -177,12 +207,21 @@ func TestEveryPageFitsEveryScreen(t *testing.T) {
 	if *update {
 		b.emulate(860, "light")
 		shoot("../../../docs/images/approvals.png")
+		for name, path := range map[string]string{"overview": "/overview", "repository": "/repository?name=acme/design-assets"} {
+			run(b, chromedp.Navigate(r.URL+"/approvals"+path))
+			// The picture ends with the grid or the versions, to keep the file small.
+			run(b, chromedp.Evaluate[int](`[...document.querySelectorAll(".grid, #versions")].at(-1).closest("section").id = "last"; [...document.querySelectorAll("#last ~ *")].map(e => e.remove()).length`))
+			save("../../../docs/images/"+name+".png", withPalette(t, run(b, chromedp.FullScreenshot(100))))
+		}
 	}
+	askToAccept(t, r, "oversized_skipped", "acme/video-assets", "It is mirrored to object storage every night.")
 	id := r.CallAs(agent, "send_backup_report", `{"subject":"Weekly backup report","content_markdown":"# This week\n\nOne repository is failing.\n`+strings.Repeat("unbroken", 30)+`"}`).Get("approval.id")
 	visit("queue", "")
 	rig.Must(r.State.Decide(t.Context(), id, auditor, false, "Send it once the repair is done."))(t)
 	visit("denied", "/"+id)
 	visit("overview", "/overview")
+	visit("findings", "/findings")
+	visit("proof", "/repository?name=acme/design-assets")
 	visit("repositories", "/repositories")
 	visit("repository", "/repository?name=acme/billing-service")
 	visit("activity", "/activity")
