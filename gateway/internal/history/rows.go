@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxBytes bounds a rowSet. It is room for about 700,000 attempts.
+	// maxBytes bounds a rowSet. It is room for some hundreds of thousands of attempts.
 	maxBytes = 48 << 20
 
 	maxTextBytes = 4096

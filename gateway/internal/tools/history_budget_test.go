@@ -2,8 +2,10 @@ package tools_test
 
 import (
 	"context"
+	"crypto/rand"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -12,6 +14,7 @@ import (
 
 	"github-backup-mcp/gateway"
 	"github-backup-mcp/gateway/internal/rig"
+	"github-backup-mcp/policy"
 	"github-backup-mcp/upstream"
 	"github-backup-mcp/upstream/demo"
 )
@@ -144,4 +147,48 @@ func TestAFindingThatCrossesTheCursorIsNotLost(t *testing.T) {
 	r.Call(auditTool, next).Absent("warnings").Lacks("o/r00")
 	r.Update(func(h *demo.History) { h.AddRun(time.Now(), 12, attempts[11]) })
 	r.Call(auditTool, next).Want("findings.0.repository", "o/r11", "findings.0.severity", "critical").Says("warnings", "starts again")
+}
+
+func TestAGreedyCallerLeavesOthersTheirShare(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Options{Demo: demo.Options{RateLimit: 100}, Upstream: func(c *upstream.Config) { c.RateLimit, c.CacheTTL = 90, time.Millisecond }})
+	greedy := policy.Caller{ID: "token:greedy", Role: policy.Reader}
+	r.CallAs(greedy, "get_system_health", "").Want("status", "HEALTHY")
+	for i := range 150 {
+		ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+		_, refused := r.Gateway.Call(ctx, greedy, "get_backup_metrics", fmt.Appendf(nil, `{"days":%d}`, i+1))
+		if cancel(); refused {
+			break
+		} else if i == 149 {
+			t.Fatal("the greedy caller was never held back")
+		}
+	}
+	r.Call("list_backup_runs", `{"limit":3}`).Want("complete", "true").Absent("stale")
+	r.Call("get_system_health", "").Want("status", "HEALTHY")
+	r.CallAs(greedy, "get_system_health", "").Want("status", "HEALTHY")
+}
+
+func TestSizesComeFromTheStore(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Options{Worker: &demo.WorkerOptions{Start: time.Now().Add(-17 * time.Hour)}})
+	for i := range 8 { // each ends smaller than it began, so the Backend's list does not have its size
+		repo := fmt.Sprint("acme/r", i)
+		r.Steps("create " + repo)
+		for _, lines := range []int{8, 6} {
+			var content string
+			for range lines {
+				content += rand.Text()
+			}
+			if err := r.Worker.SetFiles(repo, demo.File{Path: "data", Content: content}); err != nil {
+				t.Fatal(err)
+			}
+			r.Steps("run")
+			r.Worker.Advance(time.Hour)
+		}
+	}
+	r.Steps(slices.Repeat([]string{"run"}, 31)...)
+	r.Call(auditTool, "").Want("verdict", "ok")
+	if requests := strings.Join(r.Backend.Requests(), "\n"); strings.Contains(requests, "/api/backups/") {
+		t.Errorf("want no run's details read, got %s", requests)
+	}
 }
