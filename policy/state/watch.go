@@ -63,6 +63,8 @@ type Watch struct {
 	Incomplete         int       `json:"incomplete,omitempty"`
 	IncompleteReported bool      `json:"incomplete_reported,omitempty"`
 
+	Overdue int `json:"overdue,omitempty"` // archives that have been reported as not verified in time
+
 	Unsent    []json.RawMessage `json:"unsent,omitempty"`    // notices, oldest first
 	NotBefore time.Time         `json:"not_before,omitzero"` // as the webhook's Retry-After asked
 }

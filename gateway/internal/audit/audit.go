@@ -45,7 +45,7 @@ type Auditor struct {
 // New returns an Auditor. It makes no request.
 func New(cfg Config) *Auditor {
 	cfg.VerifyEvery = cmp.Or(cfg.VerifyEvery, DefaultVerifyEvery)
-	return &Auditor{cfg: cfg, outcomes: outcomes{state: cfg.State}}
+	return &Auditor{cfg: cfg, outcomes: outcomes{state: cfg.State, secrets: cfg.Secrets}}
 }
 
 // Options says what an audit goes by. The zero value reads no archive, and is about every repository.
@@ -76,6 +76,7 @@ type Result struct {
 	// AcknowledgementsErr says why they could not be read. Every finding then counts.
 	AcknowledgementsErr error
 
+	secrets  *redact.Redactor
 	scope    *coverage.Scope
 	dataAsOf time.Time
 	seenAt   time.Time                    // the time that its changes are logged with
@@ -89,7 +90,7 @@ type Result struct {
 func (a *Auditor) Run(ctx context.Context, o Options) (*Result, error) {
 	call := upstream.CallOf(ctx)
 	ctx = upstream.WithCall(ctx, call)
-	r := &Result{At: time.Now().UTC().Truncate(time.Millisecond), scope: o.Scope}
+	r := &Result{At: time.Now().UTC().Truncate(time.Millisecond), scope: o.Scope, secrets: a.cfg.Secrets}
 	var err error
 	if r.Evidence, err = a.cfg.Evidence.Collect(ctx, history.Query{AskRemote: true, Want: o.Want}); err != nil {
 		return nil, err
@@ -105,7 +106,8 @@ func (a *Auditor) Run(ctx context.Context, o Options) (*Result, error) {
 	defer cancel()
 	options.Verified, options.VerifiedErr = a.outcomes.ofFolder(ctx, r.Evidence)
 	options.Acknowledgements, r.AcknowledgementsErr = a.cfg.State.Acknowledgements(ctx)
-	options.Now = time.Now()
+	r.log, r.logErr = a.cfg.State.FindingLog(ctx)
+	options.Open, options.Now = r.log.Open, time.Now()
 	r.Report, r.Verified = coverage.Judge(r.Evidence, options), options.Verified
 	if r.Archives != nil {
 		r.Archives.list(r, options.VerifiedSince)
@@ -137,16 +139,7 @@ func (r *Result) Sighting(f *coverage.Finding) state.Sighting {
 // Gone reports whether r shows that a finding of an earlier audit is resolved.
 // That r lacks it is not enough, since r may not have been able to see it.
 func (r *Result) Gone(seen *state.Sighting) bool {
-	if !r.AllWhole || r.current[seen.ID] != nil || !r.sawAsMuchAs(seen) {
-		return false
-	}
-	// A new archive mostly lacks what the last one did, which shows only once it is verified.
-	if repo := r.Evidence.Repo(seen.Repository); seen.Kind == coverage.ContentIncomplete && repo != nil {
-		file := r.Evidence.FileOf(repo)
-		v := r.Verified[file.Name]
-		return file.State == "" || v != nil && v.Outcome != history.NotChecked
-	}
-	return true
+	return r.AllWhole && r.current[seen.ID] == nil && r.sawAsMuchAs(seen)
 }
 
 // sawAsMuchAs is false in a process that lacks a source, such as GitHub, which the one that saw the finding had.
@@ -154,4 +147,10 @@ func (r *Result) sawAsMuchAs(seen *state.Sighting) bool {
 	return !slices.ContainsFunc(seen.Checked, func(source string) bool {
 		return source != coverage.CheckedContents && !slices.Contains(r.Checked, source)
 	})
+}
+
+// hasSecret is for names, which cannot be redacted since they are compared. What has such a name is not stored.
+func hasSecret(secrets *redact.Redactor, name string) bool {
+	_, found := secrets.String(name)
+	return found > 0
 }

@@ -21,7 +21,6 @@ const (
 
 // record stores what r shows to have changed. If it cannot, a later audit will.
 func (a *Auditor) record(ctx context.Context, r *Result, acks []state.Acknowledgement) {
-	r.log, r.logErr = a.cfg.State.FindingLog(ctx)
 	next := r.advance(r.log)
 	store := next != nil && r.logErr == nil && !r.predates(r.log)
 	if next != nil {
@@ -61,6 +60,8 @@ func (r *Result) advance(log *state.FindingLog) *state.FindingLog {
 		old, known := log.Open[id]
 		next := old
 		switch outgrown := f.Outgrown(&old.Sighting); {
+		case !known && hasSecret(r.secrets, id):
+			continue
 		case !known:
 			next.FirstSeen = r.seenAt
 		case outgrown == "" && string(f.Severity) == old.Severity, !r.sawAsMuchAs(&old.Sighting):

@@ -9,12 +9,14 @@ import (
 
 	"github-backup-mcp/gateway/internal/history"
 	"github-backup-mcp/policy/state"
+	"github-backup-mcp/redact"
 )
 
 // outcomes has the last verification of each archive: those in the state store,
 // and over them this process's own that are not stored yet, or cannot be.
 type outcomes struct {
-	state *state.State
+	state   *state.State
+	secrets *redact.Redactor
 
 	mu      sync.Mutex
 	unsaved map[string]*state.Verification
@@ -29,18 +31,28 @@ func (o *outcomes) lookup(ctx context.Context) (func(*history.File) *state.Verif
 	o.mu.Unlock()
 	stored, err := o.state.Verifications(ctx)
 	return func(f *history.File) *state.Verification {
-		own, v := unsaved[f.Name], stored.Of(f.Name)
-		switch {
-		case !history.Describes(v, f):
-			v = nil
-		case own != nil && v.At.After(own.At):
-			return v
+		own, other := unsaved[f.Name], stored.Of(f.Name)
+		switch ownFits, otherFits := history.Describes(own, f), history.Describes(other, f); {
+		case otherFits && (!ownFits || other.At.After(own.At)):
+			return other
+		case ownFits:
+			return own
 		}
-		if !history.Describes(own, f) {
-			own = nil
-		}
-		return cmp.Or(own, v)
+		return inherited(cmp.Or(own, other), f)
 	}, err
+}
+
+// inherited returns what the outcome for an earlier archive, which may be nil, says of f.
+// A new archive mostly lacks what the last one did, so that stands until it is verified.
+func inherited(earlier *state.Verification, f *history.File) *state.Verification {
+	holder := f.Holder()
+	if earlier == nil || earlier.LFSPointers.Total+earlier.Submodules.Total == 0 || holder != nil && holder.Name != earlier.Repository {
+		return nil
+	}
+	return &state.Verification{
+		Archive: f.Name, Outcome: history.NotChecked, Detail: "it has changed since it was verified",
+		LFSPointers: earlier.LFSPointers, Submodules: earlier.Submodules,
+	}
 }
 
 // ofFolder returns the outcomes for the files in the folder, by name.
@@ -72,6 +84,7 @@ func (o *outcomes) save(ctx context.Context) error {
 	o.mu.Lock()
 	batch := slices.Collect(maps.Values(o.unsaved))
 	o.mu.Unlock()
+	batch = slices.DeleteFunc(batch, func(v *state.Verification) bool { return hasSecret(o.secrets, v.Archive+" "+v.Repository) })
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), stateTimeout)
 	defer cancel()
 	if err := o.state.KeepVerifications(ctx, batch); err != nil {

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -29,7 +30,9 @@ const (
 // A Pass is what one go at verifying archives did.
 type Pass struct {
 	Read int // archives that were tried
-	Left int // that have no recent outcome, and that there was no time to try
+	// Failures has a sentence for each of those that could not be read.
+	Failures []string
+	Left     int // that have no recent outcome, and that there was no time to try
 	// SaveErr says why outcomes are only in this process's memory.
 	SaveErr error
 }
@@ -148,8 +151,11 @@ func (a *Auditor) verify(ctx context.Context, e *history.Evidence, p pass) (done
 		}
 		if ctx.Err() == nil && (p.stop.IsZero() || time.Now().Before(p.stop)) {
 			progress(i, "verifying "+f.Name)
-			if a.verifyOne(ctx, e, f, last, done.Read == 0) {
-				done.Read++
+			if v := a.verifyOne(ctx, e, f, done.Read == 0); v != nil {
+				if done.Read++; v.Outcome == history.NotChecked {
+					done.Failures = append(done.Failures, f.Name+": "+v.Detail)
+				}
+				a.note(f, last, v)
 				continue
 			}
 		}
@@ -162,17 +168,27 @@ func (a *Auditor) verify(ctx context.Context, e *history.Evidence, p pass) (done
 	return done
 }
 
-// verifyOne reports whether the try counts. One that the caller's deadline cut
+// verifyOne returns nil if the try does not count. One that the caller's deadline cut
 // short counts only if it was the first, so that it does not hold up every call.
-func (a *Auditor) verifyOne(ctx context.Context, e *history.Evidence, f *history.File, last *state.Verification, first bool) bool {
+func (a *Auditor) verifyOne(ctx context.Context, e *history.Evidence, f *history.File, first bool) *state.Verification {
 	archiveCtx, cancel := context.WithTimeout(ctx, history.ArchiveTimeout)
 	defer cancel()
 	v, result, err := a.cfg.Evidence.Verify(archiveCtx, e, *f.InFolder, false)
 	if err != nil && (errors.Is(ctx.Err(), context.Canceled) || ctx.Err() != nil && !first) {
-		return false
+		return nil
 	}
-	a.note(f, last, history.OutcomeOf(*f.InFolder, v, result, err))
-	return true
+	return history.OutcomeOf(*f.InFolder, v, result, err)
+}
+
+// Overdue returns the names of r's archives that have been tried in vain, and not verified for a whole VerifyEvery.
+func (a *Auditor) Overdue(r *Result) (names []string) {
+	for name, v := range r.Verified {
+		if !v.TriedAt.IsZero() && r.At.Sub(v.At) > a.cfg.VerifyEvery {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // VerifyArchive is [history.Collector.Verify] with counted refs. It also stores
@@ -210,7 +226,9 @@ func (a *Auditor) note(f *history.File, last, v *state.Verification) {
 	}
 
 	switch {
-	case last == nil || last.Outcome == history.NotChecked:
+	case last == nil:
+	case last.Outcome == history.NotChecked && v.Outcome == history.NotChecked:
+		v.At, v.TriedAt, v.LFSPointers, v.Submodules = cmp.Or(last.At, v.At), v.At, last.LFSPointers, last.Submodules
 	case v.Outcome == history.NotChecked, v.Outcome == history.PartlyChecked && last.Outcome == history.Corrupt:
 		kept := *last
 		kept.TriedAt = v.At

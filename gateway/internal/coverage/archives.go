@@ -220,11 +220,17 @@ func (a *audit) checkFolder(r *history.Repo, file *history.File) {
 			f.RecoverableVersion = head.Commit
 		}
 	}
-	if a.Running() {
+	if f.Repository = r.Name; a.Running() && !a.seenBeforeRun(r, &f) {
 		f.Severity, f.NextStep, f.Commands = Low, "Audit again once the run has ended.", nil
 		f.Evidence += fmt.Sprintf(" Run %d is under way, and may be rewriting it.", a.Runs[0].ID)
 	}
 	a.report(r, f)
+}
+
+// seenBeforeRun reports whether an audit had this finding while no run was under way to explain it.
+func (a *audit) seenBeforeRun(r *history.Repo, f *Finding) bool {
+	seen, known := a.Open[f.ID()]
+	return known && Severity(seen.Severity) == f.Severity && seen.AfterRun == afterRun(r, f.Kind)
 }
 
 // isPending reports whether the file in the folder is a newer archive that the worker has not stored, and will try again.

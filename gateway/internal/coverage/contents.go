@@ -11,10 +11,9 @@ import (
 )
 
 const (
-	archiveCorrupt  = "archive_corrupt"
-	contentMismatch = "content_mismatch"
-	// ContentIncomplete is the kind that only a verification shows, and that outlasts a new archive.
-	ContentIncomplete = "content_incomplete"
+	archiveCorrupt    = "archive_corrupt"
+	contentMismatch   = "content_mismatch"
+	contentIncomplete = "content_incomplete"
 )
 
 func (a *audit) verifying() bool { return !a.VerifiedSince.IsZero() }
@@ -101,7 +100,7 @@ func (a *audit) reportBadFile(file *history.File, f Finding) {
 
 // checkComplete reports a sound archive that lacks part of its repository.
 func (a *audit) checkComplete(r *history.Repo, v *state.Verification) {
-	f := Finding{Kind: ContentIncomplete, Severity: Low}
+	f := Finding{Kind: contentIncomplete, Severity: Low}
 	if a.FileOf(r).Name != v.Archive {
 		f.subject = v.Archive
 	}
@@ -131,6 +130,9 @@ func (a *audit) checkComplete(r *history.Repo, v *state.Verification) {
 		add(v.Archive+" has no files, but the repository has branches on GitHub.", "On GitHub, check that its default branch has the files. Then call trigger_backup_run with force: true for this repository.")
 	default:
 		add(v.Archive+" has no files.", "Nothing, if the repository is empty. Otherwise check that its default branch exists.")
+	}
+	if v.Outcome == history.NotChecked {
+		add("That was found in an earlier archive, and stands until the newest is verified.", "Call verify_archive_integrity to see whether it still holds.")
 	}
 	if f.Evidence != "" {
 		a.report(r, f)

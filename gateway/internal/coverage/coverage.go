@@ -47,6 +47,9 @@ type Options struct {
 	// VerifiedSince, if set, says that every archive should have a whole outcome from then or later.
 	VerifiedSince time.Time
 
+	// Open has the findings of earlier audits that are not known to be resolved, by ID.
+	Open map[string]state.LoggedFinding
+
 	Acknowledgements []state.Acknowledgement
 	// Scope, if set, limits the report to some repositories and what bears on all.
 	Scope *Scope
@@ -153,7 +156,7 @@ func afterRun(r *history.Repo, kind string) int64 {
 	switch {
 	case kind == "shrunk":
 		return r.Shrinkage.Last.RunID
-	case kind == "flapping", kind == "name_collision", kind == ContentIncomplete: // these last through successes
+	case kind == "flapping", kind == "name_collision", kind == contentIncomplete: // these last through successes
 	case r.LastSuccess != nil:
 		return r.LastSuccess.RunID
 	}

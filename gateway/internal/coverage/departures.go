@@ -84,7 +84,6 @@ func (a *audit) checkCount() {
 			left[d.StoredAs.First().RunID]--
 		}
 	}
-	var worst Finding
 	for i, run := range a.Runs {
 		lost := left[run.ID]
 		if lost <= 0 || i+1 == len(a.Runs) {
@@ -103,11 +102,8 @@ func (a *audit) checkCount() {
 		if hasGit(a.Evidence) {
 			f.Evidence += fmt.Sprintf(" The store does not explain the absence of %s.", prose.Count(-a.unaccounted, "repository"))
 		}
-		if f.Severity != Low && (worst.Kind == "" || f.Severity.WorseThan(worst.Severity)) {
-			worst = f
+		if f.Severity != Low {
+			a.report(nil, f)
 		}
-	}
-	if worst.Kind != "" {
-		a.report(nil, worst)
 	}
 }

@@ -98,7 +98,7 @@ func TestANamesakeThatOnlySeemsToHaveLeft(t *testing.T) {
 		t.Errorf("next_step = %q, want a forced run", f.NextStep)
 	}
 	s.Steps("forget_hash acme/api", "run")
-	s.want(false, "at_risk: high removed_from_backup globex/api; medium repo_count_dropped")
+	s.want(false, "at_risk: high removed_from_backup globex/api; medium repo_count_dropped; medium repo_count_dropped")
 }
 
 func TestALostGitFolderShowsWithoutTheLog(t *testing.T) {

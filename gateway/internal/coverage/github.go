@@ -87,7 +87,7 @@ func (a *audit) checkTrackedOnGitHub() {
 	switch unexplained := left - gone; {
 	case unexplained > maybe:
 		a.report(nil, Finding{
-			Kind: "removed_from_backup", Severity: Critical, RunID: a.LastFinished().ID, subject: "unnamed",
+			Kind: "removed_from_backup", Severity: Critical, RunID: a.LastFinished().ID, subject: fmt.Sprint(unexplained-maybe, " unnamed"),
 			Evidence: fmt.Sprintf("The worker no longer lists at least %s that it once backed up and that GitHub still shows. Nothing says which.", prose.Count(unexplained-maybe, "repository")),
 			NextStep: "Check the worker's own GitHub token, not the gateway's GITHUB_TOKEN: that it has not expired, and that it may list every repository.",
 		})
@@ -159,7 +159,7 @@ func (a *audit) checkBehind(r *history.Repo) {
 func (a *audit) checkStoredEmpty(r *history.Repo) {
 	if a.GitHub.HasBranches[r] {
 		a.report(r, Finding{
-			Kind: ContentIncomplete, Severity: High, RunID: r.LastSuccess.RunID,
+			Kind: contentIncomplete, Severity: High, RunID: r.LastSuccess.RunID,
 			Evidence: fmt.Sprintf("%s was stored with no files in %s, but the repository has branches on GitHub.", a.FileOf(r).Name, r.LastSuccess.Where()),
 			NextStep: "On GitHub, make a branch that has files its default branch. Then " + thenRun, Commands: forgetHash(r),
 		})

@@ -139,6 +139,9 @@ func (b *builder) limits(untried []string) (limits []string) {
 	case b.Store != nil && !b.Store.IsGit && b.Store.GitErr == nil:
 		add("the archive folder is not a git repository, so only the newest archives are kept, and no removal or copy off the host can be shown")
 	}
+	if !b.present {
+		add("runs have followed the period, so its statuses go by attempts and stored versions; a finding of that time that has since been resolved does not show")
+	}
 	if doubt := b.listing.Doubt(); doubt != "" {
 		add("%s", doubt)
 	}

@@ -206,9 +206,11 @@ func renamedAt(d *coverage.Departure) time.Time {
 }
 
 // bearsOnPeriod reports whether a finding of today says anything of the period's
-// end. One about the archive itself does, since that is what would be restored.
+// end. One about an archive of that time does, since that is what would be restored.
 func (b *builder) bearsOnPeriod(f *coverage.Finding) bool {
-	return strings.HasPrefix(f.Kind, "archive_") || b.present && f.Severity != coverage.Low
+	_, storedByThen := b.place[f.RunID]
+	ofContent := strings.HasPrefix(f.Kind, "content_") || f.Kind == "shrunk"
+	return strings.HasPrefix(f.Kind, "archive_") || f.Severity != coverage.Low && (b.present || ofContent && storedByThen)
 }
 
 func (b *builder) findingsOf(name string) (kinds []string) {

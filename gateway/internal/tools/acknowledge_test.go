@@ -126,3 +126,11 @@ func TestAFindingThatNamesNoRepository(t *testing.T) {
 	r.Call(acknowledge, accept("no_recent_run", "", inDays(3))).Want("executed", "true")
 	r.Call(auditTool, "").Want("verdict", "ok", "acknowledged.*.kind", "no_recent_run")
 }
+
+func TestAnAcceptedDropHidesNoLaterOne(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Options{Policy: allowAcknowledge, Upstream: noSidecar, Worker: new(demo.WorkerOptions), Steps: []string{"create o/a o/b o/c o/d o/e", "run", "delete o/a o/b o/c", "run"}})
+	r.Call(acknowledge, accept("repo_count_dropped", "", inDays(3))).Want("executed", "true")
+	r.Steps("hide o/d", "run")
+	r.Call(auditTool, "").Want("verdict", "at_risk", "findings.*.run_id", "3", "acknowledged.#", "1")
+}

@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github-backup-mcp/gateway/internal/rig"
+	"github-backup-mcp/upstream/demo"
 )
 
 func TestSinceAndMinSeverityChangeOnlyTheList(t *testing.T) {
@@ -83,5 +85,34 @@ func TestVerifyingGoesOnInTheNextCall(t *testing.T) {
 	rig.Parse(t, raw).Want("verdict", "unknown", "complete", "false", "archives_left", "1").Says("warnings", "call again")
 	if r.Call(auditTool, verify).Want("verdict", "ok"); reads.Load() != 3 {
 		t.Errorf("%d reads, want one more for the archive that was cut off", reads.Load())
+	}
+}
+
+func TestMissingContentStandsUntilANewArchiveIsVerified(t *testing.T) {
+	t.Parallel()
+	const api = `{"repo_name":"acme/api"}`
+	r := twoRepositories(t, "", "add_lfs_pointer acme/api", "run")
+	r.Call("verify_archive_integrity", api).Says("not_included", "LFS")
+	r.Steps("force_push acme/api assets/model.bin", "run")
+	r.Call(auditTool, "").Want("verdict", "at_risk", "findings.*.kind", "content_incomplete").Says("findings.0.next_step", "verify_archive_integrity")
+	r.Call("verify_archive_integrity", api).Lacks("LFS file")
+	r.Call(auditTool, "").Want("verdict", "ok")
+}
+
+func TestARunExcusesNoDamageFromBeforeIt(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Options{Worker: &demo.WorkerOptions{Start: time.Now().Add(-2 * time.Minute)}, Steps: []string{"create acme/api acme/web", "run", "remove_file web.tar.gz"}})
+	r.Call(auditTool, "").Want("findings.*.severity", "medium")
+	r.Steps("run_killed", "remove_file api.tar.gz")
+	r.Call(auditTool, "").Want("verdict", "at_risk", "findings.*.severity", "medium,low", "findings.*.repository", "acme/web,acme/api")
+}
+
+func TestANameWithASecretIsNotStored(t *testing.T) {
+	t.Parallel()
+	r := twoRepositories(t, "", "create acme/"+demo.SampleToken(), "run", "truncate_file "+demo.SampleToken()+".tar.gz")
+	r.Call(auditTool, `{"verify_archives":true}`).Want("findings.0.kind", "archive_corrupt")
+	stored := slices.Collect(rig.Must(r.State.Verifications(t.Context()))(t).All())
+	if open := rig.Must(r.State.FindingLog(t.Context()))(t).Open; len(stored) != 2 || len(open) != 0 {
+		t.Errorf("%d verifications and %d findings are stored, want only the other two archives'", len(stored), len(open))
 	}
 }

@@ -90,3 +90,10 @@ func TestThePagesOfAReportCostOneAudit(t *testing.T) {
 		t.Errorf("the report was gathered %d times", n)
 	}
 }
+
+func TestALaterRunDoesNotMakeAnEarlierArchiveWhole(t *testing.T) {
+	t.Parallel()
+	r := playDays(t, rig.Options{}, "create acme/api; add_lfs_pointer acme/api; run", "run", "")
+	r.Call(auditTool, `{"verify_archives":true}`)
+	r.Call(reportTool, arguments("to", inDays(-2))).Want("repositories.0.status", "at_risk", "repositories.0.findings.*", "content_incomplete").Says("warnings", "has since been resolved")
+}

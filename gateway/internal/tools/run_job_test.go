@@ -55,17 +55,19 @@ func TestOutcomesOfABackupJob(t *testing.T) {
 		"skipped with no file":      {api, "remove_file api.tar.gz; run", "failed", "skipped"},
 		"force was not carried out": {`{"target_repo":"acme/api","force":true}`, "run", "failed", "skipped"},
 		"forced":                    {`{"target_repo":"api","force":true}`, "forget_hash acme/api; run", "succeeded", "stored"},
+		"skipped, and stored empty": {api, "remove_default_branch acme/api; run; restore_default_branch acme/api; run", "failed", "skipped"},
 		"all":                       {"", "commit acme/web; run", "succeeded", "stored"},
 		"all, and one fails":        {"", "lock acme/web; run", "failed", "failed"},
 		"all, and one is too large": {"", "grow_past_limit acme/web; run", "failed", "oversized"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			r := twoRepositories(t, allowWrites)
+			steps := strings.Split(c.steps, "; ") // the last is the run
+			r := twoRepositories(t, allowWrites, steps[:len(steps)-1]...)
 			job := request(r, c.trigger)
 			claim(t, r)
-			r.Steps(strings.Split(c.steps, "; ")...)
-			r.Call(jobTool, job).Want("status", c.status, "result.outcome", c.outcome, "result.run_id", "2")
+			r.Steps("run")
+			r.Call(jobTool, job).Want("status", c.status, "result.outcome", c.outcome)
 		})
 	}
 }

@@ -80,6 +80,9 @@ func (s *set) judgeRun(ctx context.Context, c *tool.Call, r *openapi.RunRequest,
 	switch {
 	case target == "":
 		outcomes = append(outcomes, run.overall(r.Force))
+		if run.Skipped > 0 {
+			c.Warn("the worker skips an unchanged repository even if its archive is lost; audit_backup_coverage shows whether all are backed up")
+		}
 	case len(outcomes) == 0 || target.Bare():
 		untried, ready, err := s.judgeUntried(ctx, c, run, target, r.Force)
 		if err != nil || !ready {
@@ -153,6 +156,9 @@ func attemptOutcome(a *history.Attempt) repoOutcome {
 	switch a.Status {
 	case history.Completed:
 		o.Outcome, o.Detail = outcomeStored, "a new backup was stored"
+		if a.StoredEmpty() {
+			o.Detail, o.NextStep = "an archive with no files was stored", "Unless the repository is empty, check that its default branch exists."
+		}
 	case history.Failed:
 		d := a.Diagnosis()
 		o.Outcome, o.Cause, o.Detail = outcomeFailed, d.Cause, cmp.Or(a.Error, "the backup failed")

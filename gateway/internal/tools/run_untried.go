@@ -92,6 +92,8 @@ func untriedOutcome(e *history.Evidence, listing *coverage.Listing, run *endedRu
 		return notReached()
 	case last.Status != history.Completed:
 		return skipped("its last attempt, in " + last.Where() + ", stored nothing")
+	case last.StoredEmpty():
+		return skipped("its last archive, from " + last.Where() + ", has no files")
 	case e.Store == nil && (!e.NoSidecar || listing.Doubt() != "" || run.TotalRepos < len(e.Repos)):
 		return repoOutcome{Outcome: outcomeUnknown, Detail: "it is either unchanged or no longer listed by the worker, and the archive folder, which would tell, cannot be seen"}
 	case e.Store == nil || touched && !removed:

@@ -32,18 +32,25 @@ type news struct {
 	// incompleteSince is set when audits have stayed incomplete, and wholeAgain when that has ended.
 	incompleteSince time.Time
 	wholeAgain      bool
+	overdue         []string // archives whose verification has begun to be overdue
 }
 
-func (n news) any() bool { return len(n.changes) > 0 || !n.incompleteSince.IsZero() || n.wholeAgain }
+func (n news) any() bool {
+	return len(n.changes)+len(n.overdue) > 0 || !n.incompleteSince.IsZero() || n.wholeAgain
+}
 
 // compare brings watch up to date with a round, and returns what has changed.
 func (w *Watcher) compare(watch *state.Watch, r *round) news {
 	if watch.Silent && w.Alerts.URL != "" {
-		watch.Alerts, watch.IncompleteReported = nil, false
+		watch.Alerts, watch.IncompleteReported, watch.Overdue = nil, false, 0
 	}
 	watch.Silent = w.Alerts.URL == ""
 	n := news{changes: w.compareFindings(watch, r)}
 	if r.Whole {
+		if len(r.overdue) > watch.Overdue {
+			n.overdue = r.overdue
+		}
+		watch.Overdue = len(r.overdue)
 		n.wholeAgain = watch.IncompleteReported
 		watch.Incomplete, watch.IncompleteSince, watch.IncompleteReported = 0, time.Time{}, false
 		return n
@@ -70,7 +77,8 @@ func (w *Watcher) compareFindings(watch *state.Watch, r *round) (changes []notif
 		delete(before, id)
 		change := ""
 		switch worse := rank(string(f.Severity)) < rank(old.Severity); {
-		case known && !settled && rank(string(f.Severity)) > rank(old.Severity):
+		case known && rank(string(f.Severity)) > rank(old.Severity) && (!settled || f.Severity != coverage.Low && !old.Acknowledged):
+			// The worst that was reported is kept, since some findings go to and fro between two severities.
 			after[id] = old
 			continue
 		case f.Severity == coverage.Low:

@@ -34,6 +34,12 @@ func (w *Watcher) notice(r *round, n news) notify.Notice {
 		notice.Urgent = true
 		notice.Items = append(notice.Items, incompleteItem(r, n.incompleteSince))
 	}
+	if len(n.overdue) > 0 {
+		notice.Items = append(notice.Items, notify.Item{
+			Headline: fmt.Sprintf("%s could not be verified for over %s: %s", prose.Count(len(n.overdue), "archive"), prose.Duration(w.VerifyEvery), prose.Some(n.overdue)),
+			Details:  []string{"Next step: See why in the gateway's log, or call verify_archive_integrity. Damage to these files would go unnoticed."},
+		})
+	}
 	for rest := n.changes; len(rest) > 0; {
 		first, size := rest[0], 1
 		for size < len(rest) && rest[size].Change == first.Change && rest[size].Kind == first.Kind && rest[size].Severity == first.Severity {

@@ -23,6 +23,8 @@ const (
 	// maxCatchUpPause, and one is recorded every catchUpRecordEvery.
 	maxCatchUpPause    = 10 * time.Second
 	catchUpRecordEvery = time.Minute
+	// confirmAfter is longer than answers are cached by default.
+	confirmAfter = 10 * time.Second
 	// maxUnsent bounds the queue. While it is full, changes add up, and go in one notice once there is room.
 	maxUnsent = 50
 )
@@ -30,8 +32,9 @@ const (
 // A round is one audit. If that failed, it has the verdict unknown and nothing else.
 type round struct {
 	*audit.Result
-	began time.Time
-	doubt string // why it is not whole
+	began   time.Time
+	doubt   string   // why it is not whole
+	overdue []string // archives that cannot be verified
 }
 
 // catchingUp reports whether another audit at once would see more of the history.
@@ -39,8 +42,9 @@ func (r *round) catchingUp() bool { return r.Evidence != nil && r.Evidence.Next 
 
 func (w *Watcher) auditEachInterval(ctx context.Context) {
 	recorded, tries := time.Now(), 0
+	var r *round
 	for {
-		r := w.audit(ctx)
+		r = w.confirmedAudit(ctx, r)
 		if ctx.Err() != nil {
 			return // an audit that was cut off says nothing of the backups
 		}
@@ -60,6 +64,19 @@ func (w *Watcher) auditEachInterval(ctx context.Context) {
 			return
 		}
 	}
+}
+
+// confirmedAudit audits again while the findings keep changing, twice at most. An audit
+// reads its sources one after another, so one that meets the end of a run can see half of it.
+func (w *Watcher) confirmedAudit(ctx context.Context, last *round) *round {
+	r := w.audit(ctx)
+	for range 2 {
+		if last == nil || r.catchingUp() || digest(r) == digest(last) || !sleep(ctx, min(w.Interval/4, confirmAfter)) {
+			break
+		}
+		last, r = r, w.audit(ctx)
+	}
+	return r
 }
 
 // asWatcher names the watcher as the caller of upstream requests, so that it gets one caller's share of the budget.
@@ -83,7 +100,9 @@ func (w *Watcher) audit(ctx context.Context) *round {
 	defer cancel()
 	r := &round{began: time.Now()}
 	err := w.survive(func() (err error) {
-		r.Result, err = w.Auditor.Run(ctx, audit.Options{})
+		if r.Result, err = w.Auditor.Run(ctx, audit.Options{}); err == nil && w.VerifyEvery > 0 {
+			r.overdue = w.Auditor.Overdue(r.Result)
+		}
 		return err
 	})
 	switch {
@@ -142,6 +161,8 @@ func (w *Watcher) verifyArchives(ctx context.Context) {
 			return
 		case err != nil:
 			w.Log.Warn("the watcher could not verify the archives, and will try again", "error", err)
+		case len(pass.Failures) > 0:
+			w.Log.Warn("the watcher could not verify some archives, and will try again", "failed", len(pass.Failures), "tried", pass.Read, "first", pass.Failures[0])
 		case pass.Read > 0:
 			w.Log.Info("the watcher verified archives", "verified", pass.Read, "left", pass.Left)
 		}

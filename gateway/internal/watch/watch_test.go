@@ -201,3 +201,26 @@ func TestAColdHistoryIsReadWithoutWaitingAnInterval(t *testing.T) {
 	r := start(t, o, gateway.Watch{Interval: time.Hour})
 	r.gauges("audit_whole 1")
 }
+
+func TestVerificationThatKeepsFailingIsReportedOnce(t *testing.T) {
+	r := healthy(t, rig.Options{}, gateway.Watch{VerifyEvery: time.Second})
+	r.Sidecar.Inject(func(w http.ResponseWriter, req *http.Request, service http.Handler) {
+		if strings.HasSuffix(req.URL.Path, "api.tar.gz/verify") {
+			w.WriteHeader(http.StatusForbidden)
+			return
+		}
+		service.ServeHTTP(w, req)
+	})
+	r.alerts.Next().Says("text", "1 archive could not be verified", "api.tar.gz")
+	r.quiet()
+}
+
+func TestACollisionThatChangesSidesIsReportedOnce(t *testing.T) {
+	r := healthy(t, rig.Options{}, gateway.Watch{})
+	r.between("create globex/api", "run")
+	r.alerts.Next().Want("changes.*.kind", "name_collision,name_collision")
+	r.between("commit acme/api", "run")
+	r.alerts.Next().Want("changes.*.change", "worse")
+	r.between("commit globex/api", "run")
+	r.quiet()
+}
