@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -17,10 +16,6 @@ import (
 	"github-backup-mcp/cmd/internal/setting"
 	"github-backup-mcp/gateway"
 )
-
-// gcPercent replaces the default GOGC. The live heap is only a few MiB, so the
-// default would run the collector during start-up, and then every few dozen calls.
-const gcPercent = 200
 
 func newServeCommand(env *setting.Env) *cobra.Command {
 	cmd := &cobra.Command{
@@ -63,7 +58,7 @@ approvals or policy.`,
 
 func serve(ctx context.Context, env *setting.Env, demo bool) error {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		tuneGC(0)
 	}
 	var generatedToken string
 	if demo && env.String("MCP_AUTH_TOKEN", env.String("MCP_AUTH_TOKEN_FILE", "")) == "" {

@@ -218,10 +218,10 @@ func TestAFallInTheCountAgesByTheClock(t *testing.T) {
 		gap       time.Duration
 		stretches []stretch
 	}{
-		"high repo_count_dropped 6":    {time.Hour, []stretch{{5, 40}, {48, 5}}},
+		"high repo_count_dropped 6":                                 {time.Hour, []stretch{{5, 40}, {48, 5}}},
 		"medium repo_count_dropped 2; medium repo_count_dropped 22": {day, []stretch{{1, 100}, {20, 95}, {1, 80}}},
-		"medium repo_count_dropped 3":  {day, []stretch{{2, 1000}, {29, 910}}},
-		"":                             {day, []stretch{{5, 40}, {40, 5}}},
+		"medium repo_count_dropped 3":                               {day, []stretch{{2, 1000}, {29, 910}}},
+		"":                                                          {day, []stretch{{5, 40}, {40, 5}}},
 	} {
 		h, at := new(demo.History), now
 		for _, s := range c.stretches {
