@@ -43,6 +43,8 @@ linters:
             - {pkg: database/sql, desc: no part of this project talks to the database}
         gateway:
           files: ["${base-path}/gateway/**", "!$test"]
+          list-mode: lax
+          allow: [compress/gzip] # for the saved history
           deny:
             - {pkg: archive, desc: the gateway never opens an archive}
             - {pkg: compress, desc: the gateway never opens an archive}

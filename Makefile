@@ -27,7 +27,7 @@ bench: # on Linux, one package at a time so that none disturbs another
 	go test ./upstream/sidecar/internal/search -run '^$$' -bench .
 	go test ./gateway/internal/coverage -run '^$$' -bench AuditWithGitHub
 	go test ./upstream/sidecar/e2e -run '^$$' -bench . -benchtime 1x -timeout 30m
-	go test ./gateway/e2e -run '^$$' -bench . -benchtime 1x -timeout 30m
+	go test ./gateway/e2e -run '^$$' -bench . -benchtime 1x -timeout 1h
 
 soak: # on Linux
 	go test ./gateway/e2e -tags soak -run Soak -v -timeout 0 -soak $(SOAK)

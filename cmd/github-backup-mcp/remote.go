@@ -110,7 +110,7 @@ type rpcAnswer struct {
 func (r *remote) post(ctx context.Context, name string, arguments json.RawMessage) (doc json.RawMessage, failed bool, _ *remoteError) {
 	var connected atomic.Bool
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }})
-	resp, body, err := r.exchange(ctx, name, arguments)
+	resp, body, err := r.exchange(ctx, name, arguments) //nolint:bodyclose // exchange has closed it
 	if err != nil {
 		return nil, true, r.explainFailure(err, connected.Load())
 	}

@@ -109,7 +109,7 @@ func (a *audit) checkStored(r *history.Repo, file *history.File) {
 	case a.isCurrent(head, r):
 		a.checkPushed(r, head)
 		a.checkFolder(r, file)
-	case a.Running() || a.ViewBehind || a.Partial || !want.Recorded:
+	case a.Running() || a.ViewBehind || a.Partial || !want.Recorded, head.SizeBytes == want.Size && head.Attempt != nil && !head.Attempt.Recorded:
 		a.failFor(r, "archive_size_mismatch: no result that has been read explains the store's newest version of %s; audit again once any run has ended", file.Name)
 	default:
 		f := Finding{

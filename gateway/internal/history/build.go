@@ -167,7 +167,7 @@ func (v *View) finish(builders map[string]*repoBuilder, largest []openapi.Repo) 
 		}
 	}
 	slices.SortFunc(newest, func(a, b Attempt) int { return cmp.Compare(b.RunID, a.RunID) })
-	v.unsized = append(newest, older...)
+	v.unsized = slices.Concat(newest, older)
 
 	if len(warned) > 0 {
 		v.gap("the last trace of %s is a log line in unknown words, with no result; get_execution_logs shows it", prose.List("repository", warned))

@@ -78,7 +78,7 @@ func gunzip(t *testing.T, data []byte) []byte {
 func gzipped(data []byte) []byte {
 	var out bytes.Buffer
 	w := gzip.NewWriter(&out)
-	w.Write(data)
+	_, _ = w.Write(data) // a Buffer takes every write
 	w.Close()
 	return out.Bytes()
 }

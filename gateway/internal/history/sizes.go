@@ -36,7 +36,7 @@ func (e *Evidence) sizeFromStore(r *Repo) bool {
 
 // unsized returns the attempts whose results a judgement of the backups needs, newest successes first.
 func (c *Collector) unsized(v *View, store *Store) []Attempt {
-	if store == nil || len(v.unsized) == 0 {
+	if store == nil {
 		return v.unsized
 	}
 	var attempts []Attempt
@@ -44,6 +44,12 @@ func (c *Collector) unsized(v *View, store *Store) []Attempt {
 	for _, a := range v.unsized {
 		if !e.sizeFromStore(v.Repo(a.Repo)) {
 			attempts = append(attempts, a)
+		}
+	}
+	// A new archive with the same bytes makes no commit. Then only the two results show that HEAD is current.
+	for _, r := range v.Repos {
+		if head := e.FileOf(r).Head(); head != nil && head.Attempt != nil && head.Attempt.unread && r.LastSuccess != nil && head.Attempt.RunID != r.LastSuccess.RunID {
+			attempts = append(attempts, *head.Attempt)
 		}
 	}
 	return attempts

@@ -98,13 +98,13 @@ func (n *Notice) fit(fits func(text string) bool) string {
 func (n *Notice) text(items, details int) string {
 	paragraphs := []string{shorten(n.Summary, maxSummary)}
 	for i, item := range n.Items[:items] {
-		paragraph := shorten(item.Headline, maxHeadline)
+		lines := []string{shorten(item.Headline, maxHeadline)}
 		for _, detail := range item.Details {
 			if i < details {
-				paragraph += "\n" + shorten(detail, maxDetail)
+				lines = append(lines, shorten(detail, maxDetail))
 			}
 		}
-		paragraphs = append(paragraphs, paragraph)
+		paragraphs = append(paragraphs, strings.Join(lines, "\n"))
 	}
 	if left := len(n.Items) - items; left > 0 {
 		paragraphs = append(paragraphs, fmt.Sprintf("… and %d more, for which there is no room here.", left))

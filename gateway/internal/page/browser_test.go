@@ -113,7 +113,7 @@ func otherSite(t *testing.T, format string, args ...any) string {
 func TestInChromium(t *testing.T) {
 	t.Run("direct", func(t *testing.T) { walkThrough(newTab(t), small(t, rig.Options{})) })
 	t.Run("behind a proxy", func(t *testing.T) {
-		r, _, _ := behindProxy(t, rig.Options{})
+		r, _, _ := behindProxy(t)
 		walkThrough(newTab(t, chromedp.IgnoreCertErrors), r)
 	})
 }

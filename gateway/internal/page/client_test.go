@@ -67,11 +67,10 @@ func ask(t *testing.T, r *rig.Rig, reason string) (id string, repeat func() rig.
 
 // behindProxy starts a gateway behind a proxy that ends TLS, takes off a
 // prefix and, as nginx does by default, passes on neither Host nor scheme.
-func behindProxy(t *testing.T, o rig.Options) (_ *rig.Rig, proxy *httptest.Server, publicURL string) {
+func behindProxy(t *testing.T) (_ *rig.Rig, proxy *httptest.Server, publicURL string) {
 	proxy = httptest.NewUnstartedServer(nil)
 	publicURL = "https://" + proxy.Listener.Addr().String() + "/ops/backup"
-	o.Gateway = func(cfg *gateway.Config) { cfg.PublicURL = publicURL }
-	r := small(t, o)
+	r := small(t, rig.Options{Gateway: func(cfg *gateway.Config) { cfg.PublicURL = publicURL }})
 	target := rig.Must(url.Parse(r.URL))(t)
 	proxy.Config.Handler = http.StripPrefix("/ops/backup", rig.Proxy(func(p *httputil.ProxyRequest) { p.SetURL(target) }))
 	proxy.StartTLS()

@@ -189,7 +189,7 @@ func TestAFailureLeadsToItsDiagnosis(t *testing.T) {
 }
 
 func TestALinkToARepositorySurvivesTheSignIn(t *testing.T) {
-	r, proxy, publicURL := behindProxy(t, rig.Options{})
+	r, proxy, publicURL := behindProxy(t)
 	token, _ := r.Mint("owner", "approver")
 	c := newClient(t)
 	c.Transport = proxy.Client().Transport

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"log/slog"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -18,7 +19,7 @@ func TestAPanicFailsOnlyItsSectionOfTheOverview(t *testing.T) {
 		Log:  slog.New(slog.NewTextHandler(&log, nil)),
 		Call: func(context.Context, policy.Caller, string, json.RawMessage) (json.RawMessage, bool) { panic("a bug") },
 	}}
-	req := &request{site: s, w: httptest.NewRecorder(), r: httptest.NewRequest("GET", "/approvals/overview", nil), ctx: t.Context()}
+	req := &request{site: s, w: httptest.NewRecorder(), r: httptest.NewRequest(http.MethodGet, "/approvals/overview", nil), ctx: t.Context()}
 	if err := req.overview().body.Render(&body); err != nil {
 		t.Fatal(err)
 	}

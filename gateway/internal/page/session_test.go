@@ -143,7 +143,7 @@ func TestEveryAnswerIsLockedDown(t *testing.T) {
 
 func TestCookies(t *testing.T) {
 	direct := small(t, rig.Options{})
-	proxied, proxy, publicURL := behindProxy(t, rig.Options{})
+	proxied, proxy, publicURL := behindProxy(t)
 	for name, tc := range map[string]struct {
 		r      *rig.Rig
 		base   string
@@ -171,7 +171,7 @@ func TestCookies(t *testing.T) {
 }
 
 func TestBehindAProxyWithAPrefix(t *testing.T) {
-	r, proxy, publicURL := behindProxy(t, rig.Options{})
+	r, proxy, publicURL := behindProxy(t)
 	token, _ := r.Mint("ops", policy.Approver)
 	id, repeat := ask(t, r, "nightly")
 	link := repeat().Want("approval.url", publicURL+"/approvals/"+id).Get("approval.url")

@@ -175,11 +175,11 @@ func TestSizesComeFromTheStore(t *testing.T) {
 		repo := fmt.Sprint("acme/r", i)
 		r.Steps("create " + repo)
 		for _, lines := range []int{8, 6} {
-			var content string
+			var content strings.Builder
 			for range lines {
-				content += rand.Text()
+				content.WriteString(rand.Text())
 			}
-			if err := r.Worker.SetFiles(repo, demo.File{Path: "data", Content: content}); err != nil {
+			if err := r.Worker.SetFiles(repo, demo.File{Path: "data", Content: content.String()}); err != nil {
 				t.Fatal(err)
 			}
 			r.Steps("run")

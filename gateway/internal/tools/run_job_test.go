@@ -114,3 +114,12 @@ func TestABackupJobIsShownToThoseWhoAsked(t *testing.T) {
 	r.CallAs(other, triggerTool, "").Want("already_queued", "true")
 	r.CallAs(other, jobTool, job).Want("status", "queued")
 }
+
+func TestAForcedBackupWithTheSameBytesIsNoFinding(t *testing.T) {
+	t.Parallel()
+	r := rig.New(t, rig.Options{})
+	if err := r.Worker.RunRequested(time.Now(), "acme/cli"); err != nil { // its bundle comes out the same, so nothing is committed
+		t.Fatal(err)
+	}
+	r.Call(auditTool, `{"repository":"acme/cli"}`).Want("verdict", "ok")
+}
