@@ -59,12 +59,23 @@ func TestHelpExamplesRun(t *testing.T) {
 		regexp.MustCompile(`sidecar (restore|versions) `):      "BACKUP_ARCHIVE_PATH: is required",
 	}
 	services := rig.NewServices(t, nil, demo.Options{})
+	remote := newHost(t, services.Env()...)
+	ownServers := map[string]string{
+		"https://mcp.example.com": remote.serve("--transport", "http").url,
+		"http://localhost:8080":   services.Backend.URL,
+	}
 	for _, name := range []string{gatewayProgram, sidecarProgram} {
 		path := programPath(t, name)
 		examples := newHost(t).using(path).examples()
 		slices.Sort(examples)
 		for _, example := range slices.Compact(examples) {
-			h := newHost(t, services.Env()...).using("sh")
+			example = regexp.MustCompile(`https?://[^/\s]+`).ReplaceAllStringFunc(example, func(origin string) string {
+				if ownServers[origin] == "" {
+					t.Fatalf("%s names a server that this test does not run", example)
+				}
+				return ownServers[origin]
+			})
+			h := newHost(t, services.Env()...).with("MCP_AUTH_TOKEN=" + remote.token).using("sh")
 			h.file("policy.yaml", "version: 1\nrules: []\n")
 			want := ""
 			for pattern, reason := range failures {

@@ -2,10 +2,13 @@ package e2e
 
 import (
 	"net/http"
+	"os"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/rogpeppe/go-internal/lockedfile"
 
 	"github-backup-mcp/gateway/internal/rig"
 	"github-backup-mcp/upstream/demo"
@@ -29,7 +32,19 @@ func (h *host) awaitGauge(p *process, line string) {
 
 func TestOneOfTwoGatewaysWatches(t *testing.T) {
 	services := rig.NewServices(t, nil, demo.Options{})
-	testTakeOver(t, newHost(t, services.Env()...), services)
+	h := newHost(t, services.Env()...)
+	testTakeOver(t, h.with("MCP_STATE_DIR="+h.home+"/state"), services)
+}
+
+// suspend stops p while it does not hold the state directory's lock, which would keep every replica from writing.
+func (h *host) suspend(p *process) {
+	if lock, err := lockedfile.OpenFile(h.home+"/state/lock", os.O_RDWR, 0); err == nil { // with Redis there is none
+		defer lock.Close()
+	}
+	if err := p.Process.Signal(syscall.SIGSTOP); err != nil {
+		h.t.Fatal(err)
+	}
+	rig.Must(syscall.Wait4(p.Process.Pid, nil, syscall.WUNTRACED, nil))(h.t)
 }
 
 func testTakeOver(t *testing.T, h *host, services *rig.Services) {
@@ -59,10 +74,10 @@ func testTakeOver(t *testing.T, h *host, services *rig.Services) {
 
 	// One that was only suspended says nothing more once it has been replaced.
 	third := h.serve()
-	_ = second.Process.Signal(syscall.SIGSTOP) // if it has ended, the waits below fail
+	h.suspend(second)
 	services.Steps("check_out_file docs.tar.gz")
 	alerts.Next().Want("changes.*.change", "resolved")
-	_ = second.Process.Signal(syscall.SIGCONT)
+	_ = second.Process.Signal(syscall.SIGCONT) // if it has ended, the wait below fails
 	rig.Eventually(t, "the second stands down", func() bool { return strings.Contains(second.stderr.String(), "no longer the watcher") })
 
 	if a, b := second.stop(syscall.SIGTERM), third.stop(syscall.SIGTERM); a != 0 || b != 0 {
