@@ -160,7 +160,7 @@ func TestNodeSDKWithNoData(t *testing.T) {
 	h := newHost(t, rig.NewServices(t, new(demo.History), demo.Options{}).Env()...)
 	c := h.typeScript(typeScriptTarget{URL: h.serve("--transport", "http").url + "/mcp"})
 	c.call("get_recent_activity", "").Want("activity", "[]", "pending_approvals", "[]")
-	notFound := []string{"get_backup_run_details", "get_repository_history", "verify_archive_integrity", "inspect_archive_contents", "extract_backup_file", "get_job_status"}
+	notFound := []string{"get_backup_run_details", "get_repository_history", "verify_archive_integrity", "inspect_archive_contents", "extract_backup_file", "get_job_status", "acknowledge_finding"}
 	needAStore := []string{"list_archive_versions", "compare_backup_versions", "restore_repository"}
 	c.eachTool(func(name string, result rig.Doc) {
 		switch {
@@ -184,8 +184,11 @@ func TestNodeSDKWhileUpstreamsFail(t *testing.T) {
 	}
 	c.call("list_backup_runs", sampleCalls["list_backup_runs"][0]).Want("stale", "true")
 	c.call("get_system_health", "").Want("status", "UNHEALTHY")
-	c.eachTool(func(_ string, result rig.Doc) {
-		if result.Get("error") != "" {
+	c.eachTool(func(name string, result rig.Doc) {
+		switch {
+		case name == "acknowledge_finding": // its sample is a withdrawal, which needs no upstream
+			wantSample(name, result)
+		case result.Get("error") != "":
 			result.Fails("upstream_unavailable")
 		}
 	})

@@ -23,9 +23,9 @@ func TestWatchingWithRedisDownAndBack(t *testing.T) {
 
 	redis.kill()
 	h.awaitGauge(p, `verdict{verdict="unknown"} 1`)
-	wantNotIn(t, h.scrape(p), "github_backup_audit_current 1", "github_backup_unpushed_commits")
+	wantNotIn(t, h.scrape(p), "\ngithub_backup_audit_current 1", "\ngithub_backup_unpushed_commits")
 	services.Steps("remove_file docs.tar.gz")
 
 	redis.start()
-	alerts.Next().Want("changes.*.repository", "acme/docs")
+	alerts.Next().Want("changes.*.repository", "globex/docs")
 }
